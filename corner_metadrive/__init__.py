@@ -1,0 +1,44 @@
+"""Test a driving planner on highway corner cases, requested by risk percentile.
+
+Importing this package registers ``CornerPercentile-v0``. Everything else loads on first use.
+"""
+
+from importlib import import_module
+from typing import Any
+
+import gymnasium
+
+_NAMES = {
+    "InputError": "errors",
+    "Distribution": "distribution",
+    "Clip": "scene",
+    "History": "scene",
+    "Road": "scene",
+    "Scenario": "scene",
+    "min_pet": "risk.pet",
+    "read_clips": "recordings.clips",
+    "Library": "library.library",
+    "IDMMobil": "planning.idm_mobil",
+    "Run": "campaign.run",
+    "sweep": "campaign.sweep",
+}
+_MODULES = ("plugin",)
+__all__ = [*_NAMES]
+
+gymnasium.register(
+    "CornerPercentile-v0",
+    entry_point="corner_metadrive.envs.single:CornerPercentileEnv",
+    vector_entry_point="corner_metadrive.envs.vector:CornerPercentileVectorEnv",
+)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{name}")
+    if name in _NAMES:
+        return getattr(import_module(f"{__name__}.{_NAMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*_NAMES, *_MODULES]

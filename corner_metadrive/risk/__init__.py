@@ -1,0 +1,1 @@
+"""Risk measures, encounter types and scores."""

@@ -1,0 +1,186 @@
+"""Roads, histories, clips and scenarios.
+
+SI units. Positions are box centres. x runs along the road, 0 at the ego at the anchor; y points left. The ego is first.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corner_metadrive.distribution import Distribution
+from corner_metadrive.errors import InputError
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+DT = 0.04  # s between frames
+STEPS = 174
+FRAMES = STEPS + 1  # of a future, the anchor included
+HORIZON = STEPS * DT
+HISTORY_STATES = 13
+HISTORY_STRIDE = 2  # frames between the states of a history
+STOPPED = 0.1  # m/s
+TOLERANCE = 0.05  # a request is met within this distance in percentile
+TAIL_FACTOR = 1.25  # a tail request is met when 1 - p is right within this factor
+TAIL = 0.95  # requests beyond this are tail requests
+MAX_VEHICLES = 192  # in one scene, the ego included
+MAX_LANES = 8
+
+
+def _freeze(owner: Any, name: str, shape: tuple[int, ...]) -> None:
+    """Replace a field by a read-only float copy, so that a planner cannot change a scene that others share."""
+    label = f"{type(owner).__name__}.{name}"
+    try:
+        array = np.array(getattr(owner, name), dtype=np.float64, order="C")
+    except (TypeError, ValueError):
+        raise InputError(f"{label} must be an array of numbers with shape {shape}.") from None
+    if array.shape != shape:
+        raise InputError(f"{label} must have shape {shape}, not {array.shape}.")
+    if not np.isfinite(array).all():
+        raise InputError(f"{label} holds NaN or infinity. Leave out the vehicles that were not seen throughout.")
+    array.flags.writeable = False
+    object.__setattr__(owner, name, array)
+
+
+@dataclass(frozen=True, eq=False)
+class Road:
+    """One straight carriageway. `lane_edges` are the y of its markings, ascending from the right edge."""
+
+    lane_edges: Floats
+
+    def __post_init__(self) -> None:
+        _freeze(self, "lane_edges", (np.size(self.lane_edges),))
+        if not 1 <= self.lanes <= MAX_LANES or (np.diff(self.lane_edges) <= 0).any():
+            raise InputError(f"A road needs 2 to {MAX_LANES + 1} ascending lane edges, not {self.lane_edges.tolist()}.")
+
+    @property
+    def lanes(self) -> int:
+        return len(self.lane_edges) - 1
+
+    @property
+    def lane_centres(self) -> Floats:
+        return (self.lane_edges[1:] + self.lane_edges[:-1]) / 2
+
+    def lane_of(self, y: Any) -> Any:
+        """The lane that holds each y, 0 being the rightmost. Beyond an edge, the nearest lane."""
+        return np.searchsorted(self.lane_edges[1:-1], y)
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """The 0.96 s up to the anchor: 13 states, 0.08 s apart. It is all that a model or a planner may know."""
+
+    positions: Floats  # (vehicles, 13, 2)
+    velocities: Floats  # (vehicles, 13, 2)
+    sizes: Floats  # (vehicles, 2): length, width
+    road: Road
+    id: int = -1  # unique over both pools of a library; -1 outside one
+    recording: str = ""
+    ego: int = 0  # the ego's vehicle id in its recording
+    frame: int = 0  # of the anchor in its recording
+    cluster: str = ""  # histories of one cluster are not independent
+
+    def __post_init__(self) -> None:
+        vehicles = len(self.sizes)
+        if not 2 <= vehicles <= MAX_VEHICLES:
+            raise InputError(f"A history needs 2 to {MAX_VEHICLES} vehicles, the ego first; this has {vehicles}.")
+        _freeze(self, "sizes", (vehicles, 2))
+        _freeze(self, "positions", (vehicles, HISTORY_STATES, 2))
+        _freeze(self, "velocities", (vehicles, HISTORY_STATES, 2))
+        if (self.sizes <= 0).any():
+            raise InputError("History.sizes are each vehicle's length and width in metres, and must be positive.")
+
+    @property
+    def vehicles(self) -> int:
+        return len(self.sizes)
+
+    @cached_property
+    def key(self) -> int:
+        """A 64-bit hash of what was observed. It seeds the draws, so they do not depend on ids or order."""
+        arrays = (self.positions, self.velocities, self.sizes, self.road.lane_edges)
+        return int.from_bytes(hashlib.blake2b(b"".join(a.tobytes() for a in arrays), digest_size=8).digest())
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """A history with the future that was recorded after it."""
+
+    history: History
+    positions: Floats  # (vehicles, 175, 2)
+    vehicle_ids: Ints  # (vehicles,)
+    pet: float
+
+    @property
+    def sizes(self) -> Floats:
+        return self.history.sizes
+
+    @property
+    def frame(self) -> int:
+        return self.history.frame
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """A history with a scripted future. It carries its reference, so it can be scored without its library."""
+
+    history: History
+    positions: Floats  # (vehicles, 175, 2)
+    reference: Distribution
+    value: float  # the risk measure of `positions`, in seconds
+    p: float | None = None  # None: the recorded future
+    target: float | None = None
+    draw: int = 0
+    risk: str = "pet"
+    encounter: str | None = None  # the kind that was asked for
+    tries: int = 1  # noise paths that the generator used
+    sound: bool = True  # False: the generator could not keep to its limits, or give the encounter
+
+    def __post_init__(self) -> None:
+        _freeze(self, "positions", (self.history.vehicles, FRAMES, 2))
+
+    @property
+    def sizes(self) -> Floats:
+        return self.history.sizes
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The percentiles compatible with `value`."""
+        return self.reference.percentile(self.value)
+
+    @property
+    def realized(self) -> float:
+        """The realized percentile: the point of `interval` nearest `p`."""
+        return self.reference.nearest_percentile(self.value, self.p)
+
+    @property
+    def request_met(self) -> bool | None:
+        """Whether the future is what was asked for. None for a recorded future."""
+        return None if self.p is None else self.sound and meets(self.p, self.realized)
+
+
+def meets(p: float, realized: float) -> bool:
+    """Whether a realized percentile meets request `p`: within 0.05, or in the tail within a factor on 1 - p."""
+    if p > TAIL:
+        return (1 - p) / TAIL_FACTOR <= 1 - realized <= (1 - p) * TAIL_FACTOR
+    return abs(realized - p) <= TOLERANCE
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where traffic came from. Every library and run names it."""
+
+    name: str
+    credit: str = ""
+    simulated: bool = False
+    redistributable: bool = False
+
+    @property
+    def notice(self) -> str:
+        """The line that every output shows."""
+        kind = "Simulated traffic" if self.simulated else "Recorded traffic"
+        terms = "" if self.redistributable else "Do not redistribute it, or libraries and runs made from it."
+        return " ".join(part for part in (f"{kind}: {self.name}.", self.credit, terms) if part)

@@ -1,0 +1,78 @@
+"""Folders that are whole or absent, with a manifest that gives their format version and checksums."""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from corner_metadrive.errors import InputError
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path to make a file or a folder at. It becomes `path` only if the block succeeds.
+
+    An existing file or empty folder is replaced; a folder that holds anything is not.
+    """
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        if scratch.is_dir():
+            shutil.rmtree(scratch, ignore_errors=True)
+        else:
+            scratch.unlink(missing_ok=True)
+
+
+def require_vacant(folder: Path) -> None:
+    """Refuse an output folder that holds something, before any long work is done for it."""
+    if folder.exists() and not (folder.is_dir() and not os.listdir(folder)):  # noqa: PTH208
+        raise InputError(f"{folder} already exists and is not an empty folder. Choose another name, or delete it.")
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def write_manifest(folder: Path, kind: str, version: int, content: dict[str, Any], files: Iterable[str]) -> None:
+    """Write `<kind>.json`, last of all, for the given files (relative to the folder)."""
+    manifest = {"format": version, **content, "files": {name: checksum(folder / name) for name in sorted(files)}}
+    with atomic(folder / f"{kind}.json") as scratch:
+        scratch.write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
+
+
+def read_manifest(folder: Path, kind: str, version: int, verify: bool = True) -> dict[str, Any]:
+    """Read `<kind>.json`. With `verify` off, the caller checks each file with `verified` when it needs it."""
+    path = folder / f"{kind}.json"
+    if not path.is_file():
+        raise InputError(f"{folder} is not a {kind}: it has no {path.name}.")
+    try:
+        manifest: dict[str, Any] = json.loads(path.read_bytes())
+        newer, names = manifest["format"] > version, list(manifest["files"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged ({error}). Restore the {kind} from a copy, or make it again.") from None
+    if newer:
+        raise InputError(
+            f"{folder} has {kind} format {manifest['format']}, and this release reads up to {version}. "
+            "Upgrade corner-metadrive."
+        )
+    for name in names if verify else ():
+        verified(folder, manifest, name)
+    return manifest
+
+
+def verified(folder: Path, manifest: dict[str, Any], name: str) -> Path:
+    """The path of a stored file, once its content is known to be what the manifest says."""
+    path = folder / name
+    if not path.is_file() or checksum(path) != manifest["files"].get(name):
+        raise InputError(f"{path} is missing, truncated or changed. Restore {folder} from a copy, or make it again.")
+    return path
