@@ -1,0 +1,1 @@
+"""Sweeps, runs, suites, comparison and search."""
