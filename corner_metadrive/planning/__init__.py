@@ -1,0 +1,1 @@
+"""How planners are named, loaded and driven, and the built-in one."""

@@ -1,0 +1,209 @@
+"""From a planner's name, or the object itself, to something that drives."""
+
+import hashlib
+import importlib.util
+import inspect
+import json
+import sys
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+import cloudpickle
+
+from corner_metadrive.errors import InputError
+from corner_metadrive.planning.protocol import Planner
+from corner_metadrive.storage import checksum
+
+BUILT_IN = {"idm-mobil": "corner_metadrive.planning.idm_mobil:IDMMobil"}
+FORMS = f"{', '.join(BUILT_IN)}, file.py:Name, package.module:Name, sb3:model.zip or exec:COMMAND"
+
+
+class PlannerSpec:
+    """A recipe for a planner, which can be sent to a worker. Paths are relative to the folder that it was made in."""
+
+    def __init__(self, planner: Any = "idm-mobil", arguments: dict[str, Any] | None = None) -> None:
+        if isinstance(planner, PlannerSpec):
+            self.__dict__.update(planner.__dict__, arguments={**planner.arguments, **(arguments or {})})
+            return
+        self.planner: Any = str(planner) if isinstance(planner, Path) else planner
+        self.arguments: dict[str, Any] = dict(arguments or {})
+        self.folder = Path.cwd()
+
+    @property
+    def name(self) -> str:
+        if isinstance(self.planner, str):
+            return self.planner
+        return getattr(self.planner, "__name__", type(self.planner).__name__)
+
+    @property
+    def command_name(self) -> str | None:
+        """What `--planner` needs to load it again. None for what exists only in this process, such as an instance."""
+        if isinstance(self.planner, str):
+            return self.planner
+        file = _source_file(self.planner)
+        module = sys.modules.get(getattr(self.planner, "__module__", ""))
+        if file is None or module is None or getattr(module, self.name, None) is not self.planner:
+            return None
+        if module.__name__ == "__main__":  # loading a script would run it
+            return None
+        return f"{module.__name__ if module.__package__ else file}:{self.name}"
+
+    def fingerprint(self) -> str:
+        """A hash of the planner's own file and its arguments. It does not follow the file's imports."""
+        parts = [self.name, json.dumps(self.arguments, sort_keys=True, default=repr)]
+        parts += [checksum(file) for file in self._files()]
+        if not isinstance(self.planner, str):
+            parts.append(_state(self.planner))
+        return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:16]
+
+    def load(self) -> Planner:
+        """Build the planner. Whatever goes wrong in that is bad input, since no episode could run."""
+        try:
+            return self._load()
+        except InputError:
+            raise
+        except (Exception, SystemExit) as error:
+            frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename[0] != "<"]
+            ours = frames[-1].filename == __file__ or "importlib" in frames[-1].filename
+            place = "" if ours else f" ({frames[-1].filename}, line {frames[-1].lineno})"
+            raise InputError(f"The planner {self.name} did not load: {type(error).__name__}: {error}{place}") from error
+
+    def _load(self) -> Planner:
+        if not isinstance(self.planner, str):
+            return _adapt(self.planner, self.arguments)
+        form, rest = self._parse()
+        if form == "exec":
+            from corner_metadrive.planning.program import Program
+
+            return Planner(Program(rest, str(self.folder), self.arguments))
+        if form == "sb3":
+            from corner_metadrive.planning.saved_policy import SavedPolicy
+
+            return Planner(SavedPolicy(self._file(rest), **self.arguments))
+        return _adapt(self._find(rest), self.arguments)
+
+    def _parse(self) -> tuple[str, str]:
+        """The form ("exec", "sb3" or "python"), and the rest of the name."""
+        form, _, rest = self.planner.partition(":")
+        if form in ("exec", "sb3"):
+            return form, rest
+        return "sb3" if self.planner.endswith(".zip") else "python", BUILT_IN.get(self.planner, self.planner)
+
+    def _file(self, name: str) -> Path:
+        path = self.folder / Path(name).expanduser()
+        if not path.is_file():
+            raise InputError(f"The planner file {name} does not exist (looked for {path}).")
+        return path
+
+    def _find(self, text: str) -> Any:
+        place, _, name = (text, "", "") if text.endswith(".py") else text.rpartition(":")
+        if not place:
+            raise InputError(f"There is no planner called {text!r}. A planner is one of: {FORMS}.")
+        if place.endswith(".py"):
+            module = _run_file(self._file(place))
+        else:
+            _allow_imports_from(self.folder)
+            module = importlib.import_module(place)
+        if not hasattr(module, name):
+            own = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
+            problem = f"{place} has nothing called {name!r}" if name else f"Name the planner, as in {place}:Name"
+            raise InputError(f"{problem}. It defines: {', '.join(own) or 'no class or function'}.")
+        return getattr(module, name)
+
+    def _files(self) -> list[Path]:
+        if not isinstance(self.planner, str):
+            return [file] if (file := _source_file(self.planner)) else []
+        form, rest = self._parse()
+        if form == "exec":
+            from corner_metadrive.planning.program import split_command
+
+            paths = [self.folder / word for word in split_command(rest, str(self.folder))]
+            return [path for path in paths if len(path.name) < 256 and path.is_file()]
+        place = rest if form == "sb3" or rest.endswith(".py") else rest.rpartition(":")[0]
+        if form == "sb3" or place.endswith(".py"):
+            return [self._file(place)]
+        _allow_imports_from(self.folder)
+        with suppress(ImportError, ValueError):  # `load` says what is wrong
+            found = importlib.util.find_spec(place)
+            return [Path(found.origin)] if found and found.has_location and found.origin else []
+        return []
+
+
+def _adapt(thing: Any, arguments: dict[str, Any]) -> Planner:
+    """Wrap a class, an instance or a function."""
+    if inspect.isclass(thing):
+        # Told by name, since importing MetaDrive takes seconds.
+        if any(base.__name__ == "BasePolicy" and base.__module__.startswith("metadrive.") for base in thing.__mro__):
+            return _metadrive_policy(thing, arguments)
+        thing, arguments = thing(**arguments), {}
+    if hasattr(thing, "act") or hasattr(thing, "plan"):
+        if arguments:
+            raise InputError("Planner arguments go to a class or a function, and this planner is already built.")
+        if hasattr(thing, "act"):
+            return Planner(thing)
+        from corner_metadrive.planning.waypoints import WaypointTracker
+
+        return Planner(WaypointTracker(thing))
+    if not callable(thing):
+        raise InputError(
+            f"A {type(thing).__name__} is no planner: it needs a method act(obs) or plan(obs), or to be a function of "
+            f"obs. By name, a planner is one of: {FORMS}."
+        )
+    with suppress(ValueError):  # compiled bindings have no signature
+        inspect.signature(thing).bind("obs", **arguments)
+    driver = SimpleNamespace(act=lambda obs: thing(obs, **arguments), interface=getattr(thing, "interface", "corner"))
+    vars(driver).update({name: getattr(thing, name) for name in ("reset", "close") if hasattr(thing, name)})
+    return Planner(driver)
+
+
+def _metadrive_policy(policy: type, arguments: dict[str, Any]) -> Planner:
+    """MetaDrive builds a policy itself, and policies are tuned by class attributes; so arguments set those."""
+    if unknown := [name for name in arguments if not hasattr(policy, name)]:
+        raise InputError(f"Arguments of a MetaDrive policy set its class attributes, and it has no {unknown[0]!r}.")
+    planner = Planner(SimpleNamespace(act=lambda obs: (0.0, 0.0), interface="metadrive"))
+    planner.policy = type(policy.__name__, (policy,), arguments) if arguments else policy
+    return planner
+
+
+def _run_file(path: Path) -> ModuleType:
+    """Run a file afresh, as it is now. It may import the files beside it, as a script may."""
+    _allow_imports_from(path.parent)
+    module = ModuleType(f"_corner_planner_{path.stem}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module  # dataclasses look their module up
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    return module
+
+
+def _allow_imports_from(folder: Path) -> None:
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+
+
+def _source_file(thing: Any) -> Path | None:
+    with suppress(TypeError, OSError):
+        path = Path(inspect.getfile(thing if inspect.isclass(thing) or inspect.isroutine(thing) else type(thing)))
+        return path if path.is_file() else None
+    return None
+
+
+def _state(thing: Any) -> str:
+    """A hash of what an object holds beyond its file: an instance's attributes, or a function's closure."""
+    if inspect.isclass(thing):
+        held: Any = [_code(member) for member in vars(thing).values() if inspect.isfunction(member)]
+    elif inspect.isfunction(thing):
+        held = _code(thing), [cell.cell_contents for cell in thing.__closure__ or ()], thing.__defaults__
+    else:
+        held = getattr(thing, "__dict__", None) or thing
+    with suppress(Exception):  # what cannot be pickled cannot reach a worker, which is reported there
+        return hashlib.sha256(cloudpickle.dumps(held)).hexdigest()
+    return ""
+
+
+def _code(function: Any) -> tuple:
+    """Enough of a function to notice an edit in a notebook, where there is no file."""
+    code = function.__code__
+    return code.co_code, code.co_names, [repr(value) for value in code.co_consts if isinstance(value, int | float)]
