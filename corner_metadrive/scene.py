@@ -25,6 +25,7 @@ HISTORY_STATES = 13
 HISTORY_STRIDE = 2  # frames between the states of a history
 STOPPED = 0.1  # m/s
 TOLERANCE = 0.05  # a request is met within this distance in percentile
+PHYSICAL_TOLERANCE = 0.01  # s, for a request by value
 TAIL_FACTOR = 1.25  # a tail request is met when 1 - p is right within this factor
 TAIL = 0.95  # requests beyond this are tail requests
 MAX_VEHICLES = 192  # in one scene, the ego included
@@ -138,6 +139,7 @@ class Scenario:
     encounter: str | None = None  # the kind that was asked for
     tries: int = 1  # noise paths that the generator used
     sound: bool = True  # False: the generator could not keep to its limits, or give the encounter
+    physical: bool = False  # `target` was asked for, and `p` is its percentile
 
     def __post_init__(self) -> None:
         _freeze(self, "positions", (self.history.vehicles, FRAMES, 2))
@@ -159,7 +161,11 @@ class Scenario:
     @property
     def request_met(self) -> bool | None:
         """Whether the future is what was asked for. None for a recorded future."""
-        return None if self.p is None else self.sound and meets(self.p, self.realized)
+        if self.p is None or self.target is None:
+            return None
+        if self.physical:
+            return self.sound and abs(self.value - self.target) <= PHYSICAL_TOLERANCE
+        return self.sound and meets(self.p, self.realized)
 
 
 def meets(p: float, realized: float) -> bool:

@@ -58,3 +58,14 @@ def slack(tracks: Floats, rows: Floats) -> Floats:
         rear = reading(tracks, int(rows[i, REAR]), rows[i, REAR_FRAME], rows[i, POSITION], rows[i, SPEED])
         spare[i] = lead - rear - rows[i, LEAST]
     return spare
+
+
+@kernel
+def put(
+    rows: Floats, count: int, lead: int, lead_frame: float, rear: int, rear_frame: float, least: float, decisive: bool
+) -> int:
+    """Write a condition on positions as row `count`, and return the new count."""
+    rows[count, LEAD], rows[count, LEAD_FRAME] = lead, lead_frame
+    rows[count, REAR], rows[count, REAR_FRAME] = rear, rear_frame
+    rows[count, POSITION], rows[count, SPEED], rows[count, LEAST], rows[count, DECISIVE] = 1.0, 0.0, least, decisive
+    return count + 1

@@ -1,0 +1,75 @@
+"""Fitting a reference on recorded clips."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+
+from corner_metadrive.reference.calibration import fit_warp
+from corner_metadrive.reference.model import Reference
+from corner_metadrive.reference.network import ReferenceNetwork
+from corner_metadrive.reference.optimize import Group, Schedule, optimize
+from corner_metadrive.risk.kinematics import Kinematics, by_vehicle_count
+from corner_metadrive.risk.measures import Risk
+from corner_metadrive.scene import Clip, Floats, History, Ints
+
+CHUNK = 512  # histories whose features are worked out at once
+
+
+class Outcomes:
+    """Clips reduced to what a reference learns from: each history, and the value that each vehicle gave."""
+
+    def __init__(self, histories: list[History], by_vehicle: list[Floats]) -> None:
+        self.histories, self.by_vehicle = histories, by_vehicle
+        self.values = np.array([values.min() for values in by_vehicle])
+
+    @classmethod
+    def measured(cls, clips: Sequence[Clip], risk: Risk) -> "Outcomes":
+        pairs = [(clip.history, risk.by_vehicle(clip.history, clip.positions)) for clip in clips]
+        return cls([history for history, _ in pairs], [values for _, values in pairs])
+
+    def __len__(self) -> int:
+        return len(self.histories)
+
+    def where(self, kept: np.ndarray) -> "Outcomes":
+        rows = np.flatnonzero(kept)
+        return Outcomes([self.histories[row] for row in rows], [self.by_vehicle[row] for row in rows])
+
+
+def grouped(histories: Sequence[History], columns: Callable[[Kinematics, Ints], Sequence[Floats]]) -> list[Group]:
+    """Training tensors by vehicle count. `columns` gives them for some histories and their indices."""
+    groups = []
+    for group in by_vehicle_count(histories):
+        parts = [
+            [torch.tensor(column, dtype=torch.float32) for column in columns(Kinematics([histories[i] for i in r]), r)]
+            for r in np.array_split(group, -(-len(group) // CHUNK))
+        ]
+        groups.append(tuple(torch.cat(column) for column in zip(*parts, strict=True)))
+    return groups
+
+
+def train_network(
+    build: Callable[[Risk], ReferenceNetwork], risk: Risk, fit: Outcomes, stop: Outcomes, schedule: Schedule,
+    *, seed: int, device: str = "cpu", description: str | None = None,
+) -> ReferenceNetwork:  # fmt: skip
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(seed)
+        network = build(risk)
+
+    def tensors(outcomes: Outcomes) -> list[Group]:
+        def columns(kinematics: Kinematics, rows: Ints) -> list[Floats]:
+            by_vehicle = np.array([outcomes.by_vehicle[row] for row in rows])
+            return [network.inputs(kinematics), by_vehicle, risk.limits(kinematics)[0][:, None]]
+
+        return grouped(outcomes.histories, columns)
+
+    groups = tensors(fit)
+    network.standardize.adapt(torch.cat([group[0].flatten(0, 1) for group in groups]))
+    optimize(network, network.loss, groups, tensors(stop), schedule, seed=seed, device=device, description=description)
+    return network
+
+
+def calibrated(networks: Sequence[ReferenceNetwork], held_out: Outcomes, clusters: Ints) -> Reference:
+    """The networks' reference, recalibrated on clips that they have not seen."""
+    vehicles = np.array([history.vehicles for history in held_out.histories])
+    return Reference(networks, fit_warp(Reference(networks)(held_out.histories), held_out.values, vehicles, clusters))

@@ -1,0 +1,118 @@
+"""Minimum PET as a risk measure."""
+
+import numpy as np
+
+from corner_metadrive.compiled import kernel
+from corner_metadrive.risk.conditions import COLUMNS, put, sample
+from corner_metadrive.risk.kinematics import Kinematics, time_to_cover
+from corner_metadrive.risk.pet import PET_CAP, scene_pet
+from corner_metadrive.scene import DT, STEPS, Floats, History
+
+EARLY_BRAKING = 4.0  # m/s²: the most that the bound lets the rear vehicle brake from the anchor on
+EARLY_SWERVE = 1.5  # m/s²: likewise sideways
+CAP_MARGIN = 0.01  # s aimed beyond the cap, which must be reached and not merely neared
+FAR = 60.0  # m: a condition with more room than this is left out
+STRICT = 0.01  # m kept where touching would give less than the target
+
+
+class PetRisk:
+    name = "pet"
+    cap = PET_CAP
+    lanes_held = False
+
+    def eligible(self, history: History) -> bool:
+        return True
+
+    def measure(self, history: History, positions: Floats) -> float:
+        return scene_pet(np.array(positions, order="C"), np.array(history.sizes))[0]
+
+    def by_vehicle(self, history: History, positions: Floats) -> Floats:
+        pairs = ([0, other] for other in range(1, history.vehicles))
+        return np.array([self.cap, *(scene_pet(positions[pair], history.sizes[pair])[0] for pair in pairs)])
+
+    def anchors(self, kinematics: Kinematics) -> tuple[Floats, Floats]:
+        """The time gap at the start, at the end, when the lanes first meet or part, and two vaguer guesses."""
+        gap, speed, acceleration = kinematics.rear
+        start = np.maximum(time_to_cover(gap, speed, 0.8 * acceleration), 0.05)
+        lags = np.abs(kinematics.lags)
+        crossing = np.abs(kinematics.side_clearance).argmin(axis=-1)[..., None]
+        at_crossing = np.take_along_axis(lags[:, :, 1], crossing, axis=-1)[..., 0]
+        guesses = np.stack([start, lags[:, :, 1, -1], at_crossing, lags[:, :, 0, -1], lags[:, :, 1, 3]], axis=-1)
+        guesses[..., 1:] = np.maximum(guesses[..., 1:], 0.2)
+        errors = np.full_like(guesses, (0.0, 0.08, 0.2, 0.3, 0.1))
+        # The first gap is nearly settled by the history: it moves only by what the rear vehicle does while covering it.
+        errors[..., 0] = np.minimum(0.06 * start / np.maximum(speed, 1.0) + 2e-4 / start, 0.3)
+        return guesses, errors
+
+    def limits(self, kinematics: Kinematics) -> tuple[Floats, Floats]:
+        """PET cannot exceed the time that a vehicle, braking, takes to reach where the one ahead of it starts."""
+        gap, speed, acceleration = kinematics.rear
+        arrival = time_to_cover(gap, speed, np.minimum(-EARLY_BRAKING, acceleration - 1.0))
+        sideways = np.maximum(np.abs(kinematics.vy), np.abs(kinematics.vy[:, :1]))
+        bound = kinematics.side_clearance[..., 0] + sideways * arrival + EARLY_SWERVE * arrival**2 / 2 < 0
+        least = np.where(bound & (gap > 0), arrival, self.cap)[:, 1:].min(axis=1)
+        return np.full_like(least, self.cap), least
+
+    def conditions(self, history: History, x: Floats, y: Floats, target: float) -> Floats:
+        lag = (target + CAP_MARGIN if target >= self.cap else target) / DT
+        return _encroachments(x, y, np.array(history.sizes), lag)
+
+
+@kernel
+def _encroachments(x: Floats, y: Floats, sizes: Floats, lag: float) -> Floats:
+    """Wherever one of a pair has been, the other stays out for `lag` frames. Who is first is taken from `x`."""
+    rows = np.empty((8 * STEPS * len(x), COLUMNS))
+    count = 0
+    for other in range(1, len(x)):
+        length, width = (sizes[0, 0] + sizes[other, 0]) / 2, (sizes[0, 1] + sizes[other, 1]) / 2
+        nearest, farthest = np.inf, -np.inf
+        low, high = y[0, 0], y[0, 0]
+        for frame in range(STEPS + 1):
+            low, high = min(low, y[0, frame]), max(high, y[0, frame])
+        for frame in range(STEPS + 1):
+            nearest = min(nearest, max(y[other, frame] - high, low - y[other, frame]))
+            farthest = max(farthest, high - y[other, frame], y[other, frame] - low)
+        if nearest > width:
+            continue
+        for first, second in ((0, other), (other, 0)):
+            before = 0.0
+            for frame in range(STEPS + 1):
+                # The corners of the forbidden region lie on frames, where the lanes meet or part, and at the end.
+                room = abs(y[first, frame] - sample(y, second, min(frame + lag, STEPS))) - width
+                meeting = frame - room / (room - before) + (1e-4 if room < 0 else -1e-4) if room * before < 0 else -1.0
+                for time in (float(frame), meeting, STEPS - lag if frame == 0 else -1.0):
+                    if 0 <= time <= STEPS and count < len(rows) - STEPS:
+                        count = _keep_out(rows, count, x, y, first, second, time, lag, length, width, farthest <= width)
+                before = room
+    return rows[:count]
+
+
+@kernel
+def _keep_out(
+    rows: Floats, count: int, x: Floats, y: Floats, first: int, second: int,
+    time: float, lag: float, length: float, width: float, always_level: bool,
+) -> int:  # fmt: skip
+    """Add a condition for each spell, within `lag` of `time`, that `second` is level with where `first` then was."""
+    spot_x, spot_y = sample(x, first, time), sample(y, first, time)
+    if not -length < spot_x - sample(x, second, time) or spot_x - sample(x, second, min(time + lag, STEPS)) > FAR + lag:
+        return count
+    end = min(time + lag, STEPS)
+    now, room = time, abs(sample(y, second, time) - spot_y) - width
+    entered = time
+    while True:
+        later = end if always_level else min(int(now) + 1.0, end)
+        later_room = abs(sample(y, second, later) - spot_y) - width
+        left = later if later == end and later_room <= 0 else -1.0
+        if (room <= 0) != (later_room <= 0):
+            crossing = now + (later - now) * room / (room - later_room)
+            entered, left = (crossing, left) if later_room <= 0 else (entered, crossing)
+        if left >= 0 and sample(x, second, entered) < spot_x:
+            short = time + lag - left
+            # Behind a vehicle that hardly moves, arriving on time would mean touching it.
+            decisive = short < 1e-9 and (lag == 0 or sample(x, first, left) - spot_x > 0.15)
+            count = put(rows, count, first, time, second, left, length + min(STRICT, STRICT * short), decisive)
+        elif left >= 0 and entered > time:
+            count = put(rows, count, second, entered, first, time, length + STRICT, False)
+        if later == end:
+            return count
+        now, room = later, later_room
