@@ -1,0 +1,118 @@
+"""An episode as the cameras see it: who is where, who brakes, who the witness is, and how it ended."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from corner_metadrive.render import palette
+from corner_metadrive.risk.measures import risk_named
+from corner_metadrive.risk.pet import Pet, min_pet
+from corner_metadrive.scene import DT, HISTORY_STRIDE, STOPPED, Floats, Scenario
+
+TRUCK_LENGTH = 7.0  # m; longer vehicles are drawn as trucks
+BRAKING = -0.8  # m/s²; brake lights are on below this
+DASH, DASH_PERIOD = 6.0, 18.0  # m, as on a German motorway
+SMOOTHING = 3  # history strides over which accelerations are taken, so that brake lights do not flicker
+
+
+@dataclass(frozen=True, eq=False)
+class Footage:
+    scenario: Scenario
+    poses: Floats  # (vehicles, frames, 3): x, y, heading; a running episode has only the frames so far
+    ego: Floats | None = None  # (frames, 5) as in an Outcome, for exact speed and acceleration
+    metrics: Mapping[str, Any] | None = None  # the episode's row, once it has ended
+    title: str = ""
+    note: str = ""  # where the traffic came from
+    reach: tuple[float, float] | None = None  # m that a top view shows behind and ahead, if panels share a scale
+
+    @property
+    def last(self) -> int:
+        return self.poses.shape[1] - 1
+
+    @cached_property
+    def pet(self) -> Pet:
+        return min_pet(self.poses[..., :2], self.scenario.sizes)
+
+    @property
+    def collided(self) -> bool:
+        return self.metrics is not None and self.metrics["collision"] != "none"
+
+    @cached_property
+    def met(self) -> float | None:
+        """The scenario's risk measure as driven. An episode that ended early without contact has none."""
+        if self.collided:
+            return 0.0
+        if self.metrics is not None and self.metrics["percentile"] is None:
+            return None
+        return risk_named(self.scenario.risk).measure(self.scenario.history, self.poses[..., :2])
+
+    @cached_property
+    def witness(self) -> int | None:
+        """The vehicle that was hit, or that sets the PET. Until a running episode has one, the script's."""
+        if self.metrics is not None:
+            return self.metrics["witness"]
+        return self.pet.witness or min_pet(self.scenario.positions, self.scenario.sizes).witness
+
+    @property
+    def subjects(self) -> list[int]:
+        """The vehicles that a camera keeps in view."""
+        return [0] if self.witness is None else [0, self.witness]
+
+    def colour(self, vehicle: int) -> str:
+        return palette.EGO if vehicle == 0 else palette.WITNESS if vehicle == self.witness else palette.OTHER
+
+    @cached_property
+    def motion(self) -> Floats:
+        """(vehicles, frames, 2): speed and acceleration. They look back only, so a running episode has them too."""
+        past = self.scenario.history.positions
+        between = (past[:, :-1] + past[:, 1:]) / 2
+        lead_in = np.stack([past[:, :-1], between], axis=2).reshape(len(past), -1, 2)
+        track = np.concatenate([lead_in, self.poses[..., :2]], axis=1)
+        speed = np.linalg.norm(track[:, HISTORY_STRIDE:] - track[:, :-HISTORY_STRIDE], axis=2) / (HISTORY_STRIDE * DT)
+        lag, frames = SMOOTHING * HISTORY_STRIDE, self.last + 1
+        acceleration = (speed[:, lag:] - speed[:, :-lag]) / (lag * DT)
+        motion = np.stack([speed[:, -frames:], acceleration[:, -frames:]], axis=-1)
+        if self.ego is not None:
+            motion[0] = self.ego[:frames, 3:5]
+        return motion
+
+    def braking(self, index: int) -> np.ndarray:
+        speed, acceleration = self.motion[:, index].T
+        return (acceleration < BRAKING) | (speed < STOPPED)
+
+    @property
+    def shared_point(self) -> Floats | None:
+        """The point that the ego and the witness cover closest in time. Contact has its own mark."""
+        return None if self.collided or self.met is None or self.pet.point is None else np.array(self.pet.point)
+
+    def contact(self, index: int) -> Floats | None:
+        """A point of both bodies, in the frame of a collision."""
+        if not self.collided or index < self.last:
+            return None
+        point = self.poses[self.subjects, index, :2].mean(axis=0)
+        for vehicle in self.subjects * 8:  # alternating projections converge on the overlap of convex shapes
+            pose, half = self.poses[vehicle, index], self.scenario.sizes[vehicle] / 2
+            point = to_world(np.clip((point - pose[:2]) @ rotation(pose[2]), -half, half), pose)
+        return point
+
+
+def rotation(heading: float) -> Floats:
+    cos, sin = np.cos(heading), np.sin(heading)
+    return np.array([[cos, -sin], [sin, cos]])
+
+
+def to_world(points: Floats, pose: Floats) -> Floats:
+    """Points (..., 2) in a vehicle's frame, x forward, as points on the road."""
+    return points @ rotation(pose[2]).T + pose[:2]
+
+
+def rectangle(rear: float, front: float, right: float, left: float) -> Floats:
+    return np.array([[rear, right], [front, right], [front, left], [rear, left]])
+
+
+def dash_starts(low: float, high: float) -> Floats:
+    """The x at which the lane marks of a stretch of road begin."""
+    return np.arange(np.floor(low / DASH_PERIOD), high / DASH_PERIOD) * DASH_PERIOD

@@ -1,0 +1,77 @@
+"""Where the chase camera stands. It depends on one frame's poses only, so a still equals the video's frame."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from corner_metadrive.render.bodies import height_of
+from corner_metadrive.render.footage import Footage, rectangle, to_world
+from corner_metadrive.scene import Floats
+
+# The part of the picture that the overlay leaves free, from its middle, in heights and widths.
+ABOVE, BELOW, ASIDE = 0.2, 0.27, 0.42
+LONGEST_LENS = 1.3  # focal length in picture heights, unless the camera has pulled back
+GHOST = 0.3  # opacity of a vehicle that hides the ego or the witness
+
+
+@dataclass(frozen=True)
+class Shot:
+    eye: Floats  # (3,)
+    axes: Floats  # (3, 3): right, up, forward
+    focal_length: float  # pixels
+    size: tuple[int, int]
+
+    def project(self, points: Floats) -> Floats:
+        """Pixels of points (..., 3); NaN for those behind the camera."""
+        seen = (points - self.eye) @ self.axes.T
+        depth = np.where(seen[..., 2:] > 1.0, seen[..., 2:], np.nan)
+        return np.divide(self.size, 2) + self.focal_length * seen[..., :2] / depth * [1, -1]
+
+
+def corners(footage: Footage, vehicle: int, index: int) -> Floats:
+    """The eight corners of a vehicle's box."""
+    length, width = footage.scenario.sizes[vehicle]
+    outline = to_world(rectangle(-length / 2, length / 2, -width / 2, width / 2), footage.poses[vehicle, index])
+    return np.array([[x, y, z] for x, y in outline for z in (0.0, height_of(length))])
+
+
+def shot_of(footage: Footage, index: int, size: tuple[int, int]) -> Shot:
+    """Stand behind whichever of the ego and the witness is last, a little to the left, and fit both in."""
+    boxes = [corners(footage, vehicle, index) for vehicle in footage.subjects]
+    points = np.concatenate(boxes)
+    rear = -3.0 * np.logaddexp.reduce([-box[:, 0].min() / 3.0 for box in boxes])  # a minimum with no kink
+    trailing = boxes[0][:, 0].min() - rear
+    # The further back the witness is, the higher the camera and the longer its lens, or the ego would be a dot.
+    middle = points.mean(axis=0)
+    eye = np.array(
+        [rear - 12.0 - 0.6 * trailing, middle[1] + 2.4 + 0.06 * trailing, 3.6 + 2 * middle[2] + 0.11 * trailing]
+    )
+
+    offsets = points - eye
+    bearings = np.arctan2(offsets[:, 1], offsets[:, 0])
+    dips = np.arctan2(-offsets[:, 2], np.hypot(offsets[:, 0], offsets[:, 1]))
+    yaw = 0.4 * (bearings.min() + bearings.max())
+    width, height = size
+    focal_length = min(
+        LONGEST_LENS * height * (1 + trailing / 70),
+        (ABOVE + BELOW) * height / np.ptp(dips),
+        ASIDE * width / np.tan(np.abs(bearings - yaw).max()),
+    )
+    pitch = dips.max() - np.arctan(BELOW * height / focal_length)
+    forward = np.array([np.cos(pitch) * np.cos(yaw), np.cos(pitch) * np.sin(yaw), -np.sin(pitch)])
+    right = np.array([np.sin(yaw), -np.cos(yaw), 0.0])
+    return Shot(eye, np.array([right, np.cross(right, forward), forward]), focal_length, size)
+
+
+def opacity(footage: Footage, index: int, eye: Floats) -> Floats:
+    """Each vehicle's opacity. It fades as it nears the line of sight to the ego or the witness."""
+    sizes, poses = footage.scenario.sizes, footage.poses[:, index]
+    halves = np.column_stack([sizes, [height_of(length) for length in sizes[:, 0]]]) / 2
+    centres = np.column_stack([poses[:, :2], halves[:, 2]])
+    clearance = np.full(len(sizes), np.inf)
+    for subject in footage.subjects:
+        sight = np.linspace(eye, centres[subject] + [0, 0, halves[subject, 2] / 2], 200)[:, None]
+        outside = (np.abs(sight - centres) - halves).max(axis=2).min(axis=0)
+        outside[subject] = np.inf
+        clearance = np.minimum(clearance, outside)
+    return np.interp(clearance, [0.0, 0.3], [GHOST, 1.0])

@@ -1,0 +1,115 @@
+"""What is written over a view: the ego's state, the request and what was met, and the marks of the encounter."""
+
+from collections.abc import Callable
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from corner_metadrive.render import palette
+from corner_metadrive.render.footage import BRAKING, Footage
+from corner_metadrive.render.lettering import plate, stamp, tag, text
+from corner_metadrive.scene import DT, Floats
+
+# Lengths are in units, which are pixels in a picture of about 1070 x 600.
+MARGIN, CELL, CARD_HEIGHT = 12, 108, 66
+MUTED, ALARM, DARK = "#aab6c4", "#ff8a7a", "#1a1a1a"
+
+Cell = tuple[str, str, str, str]  # heading, value, remark, the value's colour
+Project = Callable[[Floats], Floats]
+
+
+def unit_of(size: tuple[int, int]) -> float:
+    return float(min(size[0] / (6 * CELL + 3 * MARGIN + 24), size[1] / 300, np.sqrt(size[0] * size[1]) / 800))
+
+
+def write_overlay(picture: Image.Image, footage: Footage, index: int) -> None:
+    unit, (width, height) = unit_of(picture.size), picture.size
+    margin, card = MARGIN * unit, (3 * CELL + 12) * unit
+    _card(picture, state_cells(footage, index), margin, unit)
+    _card(picture, request_cells(footage), width - margin - card, unit)
+    if footage.title:
+        between = width - 2 * card - 4 * margin
+        room, top = (between, margin) if between > card else (width - 2 * margin, (MARGIN + CARD_HEIGHT + 6) * unit)
+        stamp(picture, tag(footage.title, 15 * unit, room=room), width / 2, top, (0.5, 0))
+
+    x = margin
+    legend = [("ego", palette.EGO), ("hit" if footage.collided else "PET witness", palette.WITNESS)]
+    for name, colour in legend[: len(footage.subjects)]:
+        piece = tag(name, 12 * unit, colour)
+        stamp(picture, piece, x, height - margin, (0, 1))
+        x += piece.width + margin / 2
+    if footage.note:
+        stamp(picture, tag(footage.note, 12 * unit, room=width - x - margin), width - margin, height - margin, (1, 1))
+    if index == footage.last and (words := ending(footage)):
+        banner = tag(words, 17 * unit, palette.CONTACT, room=width - 2 * margin)
+        stamp(picture, banner, width / 2, height - 44 * unit, (0.5, 1))
+
+
+def write_marks(picture: Image.Image, footage: Footage, index: int, project: Project) -> None:
+    """Name the shared point, with a stopwatch that runs from one vehicle's passing to the other's, and mark contact."""
+    unit = unit_of(picture.size)
+    if (point := footage.shared_point) is not None:
+        x, y = project(np.append(point, 0.0))
+        if 0 <= x < picture.width and 0 <= y < picture.height:
+            first = min(footage.pet.ego_time or 0.0, footage.pet.witness_time or 0.0)
+            waited = min(index * DT - first, footage.pet.value)
+            piece = tag(
+                f"shared point {waited:.2f} s" if waited >= 0 else "shared point", 12 * unit, palette.SHARED_POINT, DARK
+            )
+            end = (x + 46 * unit, y + 34 * unit)
+            ImageDraw.Draw(picture).line([(x, y), end], palette.SHARED_POINT, width=round(1.6 * unit))
+            stamp(picture, piece, *end, (0.02, 0.5))
+    if (point := footage.contact(index)) is not None:
+        angles = np.arange(20) * np.pi / 10
+        star = np.column_stack([np.cos(angles), np.sin(angles)]) * np.resize([1.0, 0.48], 20)[:, None] * unit
+        for radius, colour in ((24, "white"), (20, palette.CONTACT), (9, palette.SHARED_POINT)):
+            ImageDraw.Draw(picture).polygon(list((project(np.append(point, 0.6)) + radius * star).ravel()), colour)
+
+
+def state_cells(footage: Footage, index: int) -> list[Cell]:
+    speed, acceleration = footage.motion[0, index]
+    return [
+        ("TIME", f"{index * DT:.2f}", "s", "white"),
+        ("SPEED", f"{speed * 3.6:.0f}", f"km/h · {speed:.1f} m/s", "white"),
+        ("ACCELERATION", f"{acceleration:+z.1f}", "m/s²", ALARM if acceleration < BRAKING else "white"),
+    ]
+
+
+def request_cells(footage: Footage) -> list[Cell]:
+    scenario, met = footage.scenario, footage.met
+    measure = scenario.risk.upper()
+    heading = f"{measure} SO FAR" if footage.metrics is None else f"MET {measure}"
+    remark = "" if met is None else f"percentile {scenario.reference.nearest_percentile(met, scenario.p):.3g}"
+    asked = (scenario.encounter or "").replace("_", " ")
+    return [
+        ("REQUEST", "none", "as recorded", "white")
+        if scenario.p is None
+        else ("REQUEST", f"p {scenario.p:.4g}", asked, "white"),
+        (f"TARGET {measure}", _seconds(scenario.target), "", "white"),
+        (heading, _seconds(met), remark, palette.SHARED_POINT),
+    ]
+
+
+def ending(footage: Footage) -> str:
+    """Why the episode ended early, or nothing."""
+    row = footage.metrics
+    if row is None:
+        return ""
+    if footage.collided:
+        fault = "at fault" if row["at_fault"] else "not at fault"
+        return f"{row['collision'].capitalize()} collision at {row['closing_speed']:.1f} m/s, ego {fault}"
+    return "The ego left the road" if row["off_road"] else ""
+
+
+def _seconds(value: float | None) -> str:
+    return "none" if value is None else f"{value:.2f} s"
+
+
+def _card(picture: Image.Image, cells: list[Cell], left: float, unit: float) -> None:
+    top, room = MARGIN * unit, (CELL - 2) * unit
+    stamp(picture, plate(round((3 * CELL + 12) * unit), round(CARD_HEIGHT * unit), 8 * unit), left, top)
+    for column, (heading, value, remark, colour) in enumerate(cells):
+        x = left + (12 + column * CELL) * unit
+        stamp(picture, text(heading, 10 * unit, MUTED, True), x, top + 7 * unit)
+        stamp(picture, text(value, 21 * unit, colour, True), x, top + 20 * unit)
+        stamp(picture, text(remark, 11 * unit, MUTED, room=room), x, top + 46 * unit)

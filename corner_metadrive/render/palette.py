@@ -1,0 +1,12 @@
+"""The colours that videos, plots and the report share."""
+
+EGO = "#f58220"
+WITNESS = "#2b7de9"
+OTHER = "#b4b9c0"
+SHARED_POINT = "#ffd83d"
+CONTACT = "#e5252a"
+BRAKE_LIGHT = "#ff2a1e"
+GLASS = "#1c2733"
+ASPHALT = "#484c53"
+MARKING = "#eceeee"
+GRASS = "#6f9153"
