@@ -1,0 +1,141 @@
+"""Many clips over tracks that are stored once."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, overload
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from corner_metadrive.recordings.tracks import GRID, ranges
+from corner_metadrive.scene import FRAMES, HISTORY_STATES, HISTORY_STRIDE, Clip, Floats, History, Ints, Road, Source
+
+PAST = (HISTORY_STATES - 1) * HISTORY_STRIDE  # frames before the anchor
+HISTORY_ROWS = np.arange(-PAST, 1, HISTORY_STRIDE)
+FUTURE_ROWS = np.arange(FRAMES)
+SCHEMA = pl.Schema(
+    {"recording": pl.String, **dict.fromkeys(("road", "frame", "ego", "vehicles"), pl.Int64), "pet": pl.Float64}
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Clips(Sequence[Clip]):
+    """A sequence of clips. A member is one vehicle in one clip; each clip's members start with its ego."""
+
+    states: Floats  # (rows, 4): x, y, vx, vy, each track's frames consecutive; x is not yet relative to an ego
+    anchors: Ints  # (members,): the row at the anchor
+    vehicle_ids: Ints  # (members,), unique within a recording
+    sizes: Floats  # (members, 2)
+    table: pl.DataFrame  # a row a clip: SCHEMA
+    roads: list[Road]
+    source: Source
+    dropped: dict[str, int]  # reason -> count
+    offsets: Ints = field(init=False)  # (clips + 1,) into the members
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "offsets", np.r_[0, self.table["vehicles"].to_numpy().cumsum()])
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} clips of {self.source.name}>"
+
+    @overload
+    def __getitem__(self, index: int) -> Clip: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Clips": ...
+    def __getitem__(self, index: int | slice) -> "Clip | Clips":
+        if isinstance(index, slice):
+            return self.take(np.arange(len(self))[index])
+        index = range(len(self))[index]
+        members = slice(*self.offsets[index : index + 2])
+        positions = self._around(members, FUTURE_ROWS)[..., :2].copy()
+        return Clip(self.history(index), positions, self.vehicle_ids[members].copy(), self.table.item(index, "pet"))
+
+    def history(self, index: int, **labels: Any) -> History:
+        """A clip without its future. `labels` are the history's id and cluster."""
+        index = range(len(self))[index]
+        members = slice(*self.offsets[index : index + 2])
+        recording, road, frame, ego, *_ = self.table.row(index)
+        past = self._around(members, HISTORY_ROWS)
+        labels = {"recording": recording, "ego": ego, "frame": frame, **labels}
+        return History(past[..., :2], past[..., 2:], self.sizes[members], self.roads[road], **labels)
+
+    def _around(self, members: slice, rows: Ints) -> Floats:
+        anchors = self.anchors[members]
+        states = self.states.take(anchors[:, None] + rows, axis=0)
+        states[..., 0] -= self.states[anchors[0], 0]
+        return states
+
+    def take(self, indices: ArrayLike) -> "Clips":
+        """The clips at these indices (or under this mask), without the rows that they do not use."""
+        chosen = np.arange(len(self))[np.asarray(indices)] if np.size(indices) else np.empty(0, dtype=np.int64)
+        members = ranges(self.offsets[chosen], np.diff(self.offsets)[chosen])
+        anchors, inverse = np.unique(self.anchors[members], return_inverse=True)
+        new_rows = np.minimum(np.diff(anchors, prepend=-PAST - FRAMES), PAST + FRAMES)  # not held by the anchor before
+        return replace(
+            self,
+            states=self.states.take(ranges(anchors + FRAMES - new_rows, new_rows), axis=0),
+            anchors=(new_rows.cumsum() - FRAMES)[inverse],
+            vehicle_ids=self.vehicle_ids[members],
+            sizes=self.sizes[members],
+            table=self.table[chosen],
+        )
+
+    @classmethod
+    def join(cls, parts: Iterable["Clips"], source: Source) -> "Clips":
+        """One after another. Each part's states are let go once copied, so they are never held twice."""
+        states = np.empty((0, 4))
+        anchors, ids, sizes = [np.empty(0, dtype=np.int64)], [np.empty(0, dtype=np.int64)], [np.empty((0, 2))]
+        tables, dropped = [pl.DataFrame(schema=SCHEMA)], Counter[str]()
+        roads: list[Road] = []
+        for part in parts:
+            start = len(states)
+            states.resize((start + len(part.states), 4), refcheck=False)
+            states[start:] = part.states
+            anchors.append(part.anchors + start)
+            ids.append(part.vehicle_ids)
+            sizes.append(part.sizes)
+            tables.append(part.table.with_columns(pl.col("road") + len(roads)))
+            roads += part.roads
+            dropped.update(part.dropped)
+        members = np.concatenate(anchors), np.concatenate(ids), np.concatenate(sizes)
+        return cls(states, *members, pl.concat(tables, rechunk=True), roads, source, dict(+dropped))
+
+    def save(self, folder: Path, prefix: str) -> list[str]:
+        """Write into an existing folder, and return the files' names. Smooth tracks have small differences."""
+        steps = np.diff(np.rint(self.states * GRID).astype(np.int64), axis=0, prepend=0)
+        length, width = self.sizes.T
+        members = {"anchor": self.anchors, "vehicle": self.vehicle_ids, "length": length, "width": width}
+        tables = pl.DataFrame(steps, schema=["x", "y", "vx", "vy"], orient="row"), pl.DataFrame(members), self.table
+        *names, about = _file_names(prefix)
+        for name, table in zip(names, tables, strict=True):
+            table.write_parquet(folder / name, compression_level=12, statistics=False)
+        content = {"lane_edges": [road.lane_edges.tolist() for road in self.roads], "dropped": self.dropped}
+        (folder / about).write_text(json.dumps(content) + "\n", encoding="utf-8")
+        return [*names, about]
+
+    @classmethod
+    def load(cls, folder: Path, prefix: str, source: Source) -> "Clips":
+        *names, about = _file_names(prefix)
+        steps, members, table = (pl.read_parquet(folder / name, glob=False) for name in names)
+        content = json.loads((folder / about).read_bytes())
+        return cls(
+            states=steps.select(pl.all().cum_sum()).to_numpy(order="c") / GRID,
+            anchors=members["anchor"].to_numpy(writable=True),
+            vehicle_ids=members["vehicle"].to_numpy(writable=True),
+            sizes=members.select("length", "width").to_numpy(order="c", writable=True),
+            table=table.rechunk(),
+            roads=[Road(edges) for edges in content["lane_edges"]],
+            source=source,
+            dropped=content["dropped"],
+        )
+
+
+def _file_names(prefix: str) -> list[str]:
+    return [f"{prefix}-{name}" for name in ("states.parquet", "members.parquet", "clips.parquet", "about.json")]

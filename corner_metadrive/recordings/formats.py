@@ -1,0 +1,139 @@
+"""Finds the recordings under a path, and knows each one's format by its columns."""
+
+import re
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from corner_metadrive.errors import InputError
+from corner_metadrive.progress import tracked
+from corner_metadrive.recordings import dlr, highd
+from corner_metadrive.recordings.tables import File, Table, read_json, reading
+from corner_metadrive.recordings.tracks import Recording
+from corner_metadrive.scene import Source
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
+MAX_DEPTH = 4  # folders below the one given
+MAX_FILES = 20_000
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    columns: tuple[str, ...]
+    source: Source
+    read: Callable[[Table], Iterator[Recording]]
+    companions: Callable[[File], list[File]] = lambda _: []
+
+
+HIGHD = Format("highD", highd.COLUMNS, highd.SOURCE, highd.read, highd.companions)
+FORMATS = (HIGHD, Format("DLR Highway Traffic", dlr.COLUMNS, dlr.SOURCE, dlr.read))
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Files of one format. Finding them reads only their headers."""
+
+    format: Format
+    tables: list[Table]
+    source: Source
+    files: list[File]  # all that decide the result
+    ignored: list[File]  # tables in no known format
+
+
+def find_recordings(path: str | Path) -> Dataset:
+    path = Path(path).expanduser()
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Give a folder, zip or file of recordings.")
+    tables = _tables(path)
+    formats = [_format_of(table) for table in tables]
+    known = {format.name: table for table, format in zip(tables, formats, strict=True) if format}
+    if len(known) > 1:
+        examples = " and ".join(f"{name} ({table.file})" for name, table in known.items())
+        raise InputError(f"{path} mixes {examples}. Give one kind of traffic at a time.")
+    _require_tracks_files(tables)
+    if not known:
+        found = (
+            f" Its columns are: {', '.join(tables[0].columns)[:300] or 'none'}." if path.is_file() and tables else ""
+        )
+        raise InputError(
+            f"{path} holds no recordings. Give highD (NN_tracks.csv), DLR Highway Traffic, NGSIM, or a UTF-8 CSV or "
+            f"Parquet table with the columns time, id, x, y, length, width.{found}"
+        )
+    format = next(filter(None, formats))
+    used = [table for table, found in zip(tables, formats, strict=True) if found]
+    files = [file for table in used for file in (table.file, *format.companions(table.file))]
+    source, label = format.source, used[0].file.parent / "source.json"
+    if label.is_file():
+        source = read_json(label, Source)
+        files.append(label)
+    names = set(map(str, files))
+    return Dataset(format, used, source, files, [table.file for table in tables if str(table.file) not in names])
+
+
+def recording_files(path: str | Path) -> list[Path]:
+    """The files on disk whose content decides the clips."""
+    files = find_recordings(path).files
+    return list(dict.fromkeys(file if isinstance(file, Path) else Path(str(file.root.filename)) for file in files))
+
+
+def read_recordings(dataset: Dataset, progress: bool = False) -> Iterator[Recording]:
+    """One at a time, so that memory does not grow with their number."""
+    seen: dict[str, File] = {}
+    for table in tracked(dataset.tables, "Reading recordings", show=progress):
+        for recording in dataset.format.read(table):
+            if recording.name in seen:
+                raise InputError(
+                    f"{seen[recording.name]} and {table.file} are both recording '{recording.name}'. "
+                    "Remove the copy, or rename one."
+                )
+            seen[recording.name] = table.file
+            yield recording
+
+
+def _tables(path: Path) -> list[Table]:
+    if path.is_file() and path.suffix.lower() != ".zip":
+        if path.name.lower().endswith(("_tracksmeta.csv", "_recordingmeta.csv")):
+            raise InputError(f"{path} only describes a recording. Give its NN_tracks.csv, or the folder.")
+        return [Table(path)]
+    files = [path] if path.is_file() else _walk(path)
+    tables = [Table(file) for file in files if file.suffix.lower() in SUFFIXES]
+    if not any(map(_format_of, tables)):  # beside unpacked recordings, a zip is only their copy
+        for archive in (file for file in files if isinstance(file, Path) and file.suffix.lower() == ".zip"):
+            with reading(archive):
+                tables += [Table(file) for file in _walk(zipfile.Path(archive)) if file.suffix.lower() in SUFFIXES]
+    return tables
+
+
+def _walk(root: File) -> list[File]:
+    files: list[File] = []
+    level = [root]
+    for _ in range(MAX_DEPTH + 1):
+        entries = [entry for folder in level for entry in folder.iterdir() if not entry.name.startswith((".", "__MAC"))]
+        files += [entry for entry in entries if entry.is_file()]
+        level = [entry for entry in entries if entry.is_dir()]
+        if len(files) + len(level) > MAX_FILES:
+            raise InputError(f"{root} holds over {MAX_FILES:,} files. Give the folder that has the recordings.")
+    return sorted(files, key=str)
+
+
+def _format_of(table: Table) -> Format | None:
+    """The format that most of the columns fit, so that its reader can say which are missing."""
+    if table.has("trackId") and table.has("xCenter"):
+        raise InputError(
+            f"{table.file} is in the layout of inD, exiD or rounD (trackId, xCenter). Their junctions and ramps need "
+            "a map, and only straight motorways can be used. Give highD, or a straight stretch as a plain track table."
+        )
+    share, best = max(((sum(map(table.has, f.columns)) / len(f.columns), f) for f in FORMATS), key=lambda pair: pair[0])
+    if share > 0.5:
+        return best
+    return HIGHD if re.fullmatch(r"\d+_tracks\.csv", table.file.name.lower()) else None
+
+
+def _require_tracks_files(tables: list[Table]) -> None:
+    names = {str(table.file).lower() for table in tables}
+    for table in tables:
+        tracks = re.sub(r"_(tracks|recording)meta\.csv$", "_tracks.csv", str(table.file), flags=re.IGNORECASE)
+        if tracks.lower() not in names:
+            raise InputError(f"{tracks} is missing, though {table.file.name} is there. Restore it, or remove both.")
