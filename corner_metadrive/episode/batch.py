@@ -1,0 +1,154 @@
+"""A batch of running episodes. The MetaDrive scenario manager holds one of these, and so does the vector env."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from corner_metadrive.episode.observation import OTHERS, desired_speed, fill_rows
+from corner_metadrive.episode.outcome import Outcome, assess
+from corner_metadrive.episode.poses import COLUMNS, HEADING, VX, VY, X, Y, poses_of, write_script
+from corner_metadrive.episode.reactive import react_all
+from corner_metadrive.episode.rules import TRACK_COLUMNS, Flags, drive, judge, put_ego
+from corner_metadrive.errors import InputError
+from corner_metadrive.scene import DT, FRAMES, MAX_LANES, Floats, Scenario
+
+TRAFFIC = ("scripted", "reactive")
+
+
+def check_traffic(traffic: str) -> None:
+    if traffic not in TRAFFIC:
+        raise InputError(f"Unknown traffic {traffic!r}. Choose one of {', '.join(TRAFFIC)}.")
+
+
+class Episodes:
+    """Episodes that step together and do not affect each other. One that is done stands still until it is reloaded."""
+
+    def __init__(self, scenarios: Sequence[Scenario], *, traffic: str = "scripted") -> None:
+        check_traffic(traffic)
+        count, most = len(scenarios), max(scenario.history.vehicles for scenario in scenarios)
+        self.scenarios = list(scenarios)
+        self.frames = np.zeros(count, np.int64)
+        self.done = np.zeros(count, bool)
+        self.hit = np.zeros(count, np.int64)  # the row of the vehicle that the ego touched, or 0
+        self.off_road = np.zeros(count, bool)
+        self.applied = np.zeros((count, 2))  # the last actions, within the limits
+        self.tracks = np.zeros((count, FRAMES, TRACK_COLUMNS))  # the egos'
+        self.states = np.zeros((count, FRAMES, most, COLUMNS))  # as driven so far, and as scripted from there on
+        self._scripts = np.zeros_like(self.states) if traffic == "reactive" else None
+        self._sizes = np.zeros((count, most, 2))
+        self._vehicles = np.zeros(count, np.int64)
+        self._valid = np.zeros((count, OTHERS), bool)
+        self._lane_edges = np.zeros((count, MAX_LANES + 1))
+        self._lanes = np.zeros(count, np.int64)
+        self._desired_speeds = np.zeros(count)
+        self._clipped = np.zeros(count, np.int64)
+        for episode, scenario in enumerate(scenarios):
+            self.load(episode, scenario)
+
+    def __len__(self) -> int:
+        return len(self.scenarios)
+
+    @property
+    def terminated(self) -> Flags:
+        return (self.hit > 0) | self.off_road
+
+    @property
+    def truncated(self) -> Flags:
+        return self.done & ~self.terminated
+
+    def load(self, episode: int, scenario: Scenario) -> None:
+        """Start a new episode in one place of the batch."""
+        history = scenario.history
+        if history.vehicles > self._sizes.shape[1]:
+            self._widen(history.vehicles)
+        self.scenarios[episode] = scenario
+        write_script(self.states[episode], scenario)
+        if self._scripts is not None:
+            self._scripts[episode] = self.states[episode]
+        x, y, vx, vy, heading = self.states[episode, 0, 0, [X, Y, VX, VY, HEADING]]
+        pose = x, y, heading, vx * np.cos(heading) + vy * np.sin(heading)
+        self.tracks[episode, 0, :4] = pose
+        put_ego(self.states[episode, 0], *pose)
+        self._sizes[episode, : history.vehicles] = history.sizes
+        self._vehicles[episode], self._lanes[episode] = history.vehicles, history.road.lanes
+        self._valid[episode] = np.arange(1, OTHERS + 1) < history.vehicles
+        self._lane_edges[episode] = history.road.lane_edges[-1]
+        self._lane_edges[episode, : history.road.lanes] = history.road.lane_edges[:-1]
+        self._desired_speeds[episode] = desired_speed(history)
+        for counter in (self.frames, self.done, self.hit, self.off_road, self.applied, self._clipped):
+            counter[episode] = 0
+
+    def _widen(self, vehicles: int) -> None:
+        more = (0, vehicles - self._sizes.shape[1])
+        self._sizes = np.pad(self._sizes, ((0, 0), more, (0, 0)))
+        self.states = np.pad(self.states, ((0, 0), (0, 0), more, (0, 0)))
+        if self._scripts is not None:
+            self._scripts = np.pad(self._scripts, ((0, 0), (0, 0), more, (0, 0)))
+
+    def observe(self) -> dict[str, Any]:
+        """The observations, with a leading batch axis. The arrays are the caller's to keep."""
+        ego, others = np.empty((len(self), 7)), np.zeros((len(self), OTHERS, 7))
+        fill_rows(ego, others, self.states, self._sizes, self._vehicles, self.frames)
+        return {
+            "ego": ego,
+            "others": others,
+            "valid": self._valid.copy(),
+            "lane_edges": self._lane_edges.copy(),
+            "lanes": self._lanes.copy(),
+            "desired_speed": self._desired_speeds.copy(),
+            "last_action": self.applied.copy(),
+            "time": self.frames * DT,
+        }
+
+    def step(self, actions: ArrayLike) -> Floats:
+        """Drive one frame under actions (B, 2), and return the rewards. Those of finished episodes are ignored."""
+        return self.place(self.command(actions))
+
+    def command(self, actions: ArrayLike) -> Floats:
+        """Take the next actions, and return where the bicycle model would put the egos: x, y, heading, speed."""
+        commands, poses = as_actions(actions, (len(self), 2)), np.zeros((len(self), 4))
+        bad = drive(poses, commands, self.applied, self._clipped, self.tracks, self._sizes, self.frames, self.done)
+        if bad >= 0:
+            raise InputError(f"An action must be two finite numbers, not {commands[bad].tolist()}.")
+        return poses
+
+    def place(self, poses: Floats) -> Floats:
+        """Move on one frame with the egos at `poses` (B, 4), whatever moved them there, and return the rewards."""
+        if self._scripts is not None:
+            react_all(self.states, self._scripts, self._sizes, self._vehicles, self.frames, self.done)
+        rewards = np.zeros(len(self))
+        judge(
+            rewards, poses, self.tracks, self.states, self._sizes, self._vehicles, self._lane_edges,
+            self._desired_speeds, self.frames, self.hit, self.off_road, self.done,
+        )  # fmt: skip
+        return rewards
+
+    def poses(self, episode: int) -> Floats:
+        """x, y and heading of every vehicle so far: (vehicles, frames, 3)."""
+        return poses_of(self.states[episode, : self.frames[episode] + 1, : self._vehicles[episode]])
+
+    def outcome(self, episode: int) -> Outcome:
+        if not self.done[episode]:
+            raise RuntimeError("An episode has no outcome until it is done.")
+        return assess(
+            self.scenarios[episode],
+            self.states[episode],
+            None if self._scripts is None else self._scripts[episode],
+            self.tracks[episode, : self.frames[episode] + 1],
+            int(self.hit[episode]),
+            bool(self.off_road[episode]),
+            int(self._clipped[episode]),
+        )
+
+
+def as_actions(actions: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    """Actions as a fresh float array of the given shape, or a refusal."""
+    try:
+        array = np.array(actions, np.float64, order="C")
+    except (TypeError, ValueError):
+        raise InputError(f"Actions must be numbers with shape {shape}, not {actions!r}.") from None
+    if array.shape != shape:
+        raise InputError(f"Actions must have shape {shape}, not {array.shape}.")
+    return array

@@ -1,0 +1,122 @@
+"""What came of one episode: its row of the episode table, and the tracks that were driven."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from corner_metadrive.episode.escape import Escape, find_escape
+from corner_metadrive.episode.fault import judge_collision
+from corner_metadrive.episode.metrics import motion, proximity
+from corner_metadrive.episode.observation import desired_speed
+from corner_metadrive.episode.poses import LAG
+from corner_metadrive.episode.vehicle import HARD_BRAKE
+from corner_metadrive.risk.encounter import encounter_type
+from corner_metadrive.risk.measures import risk_named
+from corner_metadrive.risk.pet import Pet, min_pet
+from corner_metadrive.scene import DT, Floats, Scenario
+
+LEAST_DISTANCE = 2.0  # m: progress in a standing jam is not a ratio of two tiny numbers
+
+# The columns of a row and their types. Any may be None; docs/metrics.md defines them.
+SCHEMA: dict[str, type] = {
+    "episode_id": str, "history": int, "cluster": str, "vehicles": int, "p": float, "draw": int, "risk": str,
+    "requested_encounter": str, "request_met": bool, "target": float, "generated_value": float,
+    "generated_percentile": float, "generated_percentile_low": float, "generated_percentile_high": float,
+    "status": str, "duration": float, "pet": float, "value": float, "percentile": float, "percentile_low": float,
+    "percentile_high": float, "encounter": str, "witness": int, "collision": str, "rear_collision": bool,
+    "closing_speed": float, "at_fault": bool, "fault_rule": str, "avoidable": bool, "escape": str, "off_road": bool,
+    "hard_brake": bool, "min_acceleration": float, "rear_tet": float, "min_ttc": float, "min_gap": float,
+    "progress": float, "progress_ratio": float, "overspeed": float, "max_jerk": float,
+    "max_lateral_acceleration": float, "clipped_actions": int, "reward": float,
+}  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    metrics: dict[str, Any]  # one row of the episode table
+    ego: Floats  # (frames, 5): x, y, heading, speed, acceleration
+    others: Floats | None = None  # (vehicles - 1, frames, 2), only if one of them left its script
+    escape: Escape | None = None  # the proof that a collision was avoidable; runs do not store it
+
+
+def episode_id(scenario: Scenario) -> str:
+    """A readable name, such as h17-p0.9-d2 or h17-recorded."""
+    history = scenario.history
+    name = f"h{history.id}" if history.id >= 0 else f"x{history.key:016x}"[:9]
+    request = "recorded" if scenario.p is None else f"p{float(scenario.p)!r}-d{scenario.draw}"
+    return "-".join(filter(None, (name, request, scenario.encounter, scenario.risk != "pet" and scenario.risk)))
+
+
+def request_columns(scenario: Scenario) -> dict[str, Any]:
+    """The part of a row that is known without driving."""
+    low, high = scenario.interval
+    return {
+        "episode_id": episode_id(scenario),
+        "history": scenario.history.id,
+        "cluster": scenario.history.cluster,
+        "vehicles": scenario.history.vehicles,
+        "p": scenario.p,
+        "draw": scenario.draw,
+        "risk": scenario.risk,
+        "requested_encounter": scenario.encounter,
+        "request_met": scenario.request_met,
+        "target": scenario.target,
+        "generated_value": scenario.value,
+        "generated_percentile": scenario.realized,
+        "generated_percentile_low": low,
+        "generated_percentile_high": high,
+    }
+
+
+def assess(
+    scenario: Scenario, states: Floats, script: Floats | None, track: Floats, hit: int, off_road: bool, clipped: int
+) -> Outcome:
+    """Score an episode. `track` ends where it ended; `hit` is the row of the vehicle that the ego touched, or 0."""
+    history, frames = scenario.history, len(track)
+    road, sizes, driven = history.road, history.sizes.copy(), states[:frames]
+    positions = np.ascontiguousarray(driven[:, : history.vehicles, :2].swapaxes(0, 1))
+    min_gap, min_ttc, rear_tet = proximity(driven, sizes, history.vehicles, road.lane_edges)
+    least, jerk, lateral, fastest, reward = motion(track)
+    progress = float(track[-1, 0] - track[0, 0])
+    scripted_progress = float(scenario.positions[0, -1, 0] - scenario.positions[0, 0, 0])
+    row = dict.fromkeys(SCHEMA) | request_columns(scenario)
+    row.update(
+        status="ok", duration=round((frames - 1) * DT, 2), encounter="none", collision="none", rear_collision=False,
+        at_fault=False, avoidable=False, off_road=off_road, hard_brake=least < -HARD_BRAKE, min_acceleration=least,
+        rear_tet=rear_tet, min_ttc=min_ttc if min_ttc < math.inf else None, min_gap=min_gap, progress=progress,
+        progress_ratio=max(progress, LEAST_DISTANCE) / max(scripted_progress, LEAST_DISTANCE),
+        overspeed=max(fastest - desired_speed(history), 0.0), max_jerk=jerk, max_lateral_acceleration=lateral,
+        clipped_actions=clipped, reward=reward,
+    )  # fmt: skip
+    escape = None
+    if hit:
+        collision = judge_collision(driven[:, : history.vehicles], track, sizes, road, hit)
+        escape = find_escape(states, script, track, sizes, road, hit)
+        row.update(
+            collision=collision.side, rear_collision=collision.side == "rear", closing_speed=collision.closing_speed,
+            at_fault=collision.at_fault, fault_rule=collision.rule, avoidable=escape is not None,
+            escape=escape and escape.description, min_ttc=0.0 if collision.side == "front" else row["min_ttc"],
+        )  # fmt: skip
+        contact = Pet(0.0, hit, None, row["duration"], row["duration"])
+        row.update(_risk_columns(scenario, positions, contact, 0.0))
+    elif not off_road:  # an episode that was cut short must not look safe
+        pet = min_pet(positions, sizes)
+        value = pet.value if scenario.risk == "pet" else risk_named(scenario.risk).measure(history, positions)
+        row.update(_risk_columns(scenario, positions, pet, value))
+    reacted = script is not None and driven[-1, 1 : history.vehicles, LAG].any()
+    return Outcome(row, track[:, :5].copy(), positions[1:] if reacted else None, escape)
+
+
+def _risk_columns(scenario: Scenario, positions: Floats, pet: Pet, value: float) -> dict[str, Any]:
+    low, high = scenario.reference.percentile(value)
+    return {
+        "pet": pet.value,
+        "value": value,
+        "percentile": scenario.reference.nearest_percentile(value, scenario.p),
+        "percentile_low": low,
+        "percentile_high": high,
+        "encounter": encounter_type(positions, scenario.sizes, scenario.history.road, pet),
+        "witness": pet.witness,
+    }
