@@ -1,0 +1,1 @@
+"""The recipe for the simulated traffic that the bundled library is fitted on. See docs/bundled-traffic.md."""

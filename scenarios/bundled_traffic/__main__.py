@@ -1,0 +1,18 @@
+"""python -m scenarios.bundled_traffic OUT"""
+
+import argparse
+from pathlib import Path
+
+from corner_metadrive.errors import InputError
+
+from .recipe import make_traffic
+
+parser = argparse.ArgumentParser(description="Simulate motorway traffic with SUMO, and write it in highD's layout.")
+parser.add_argument("out", type=Path, help="a new folder")
+parser.add_argument("--recordings", type=int, default=48, choices=range(1, 100), metavar="1..99")
+parser.add_argument("--seed", type=int, default=0)
+parser.add_argument("--workers", type=int, default=-1, help="default: one for each core")
+try:
+    make_traffic(**vars(parser.parse_args()))
+except InputError as error:
+    parser.error(str(error))
