@@ -47,12 +47,12 @@ def _car(nose: float, side: float, colour: str) -> list[Mesh]:
         (0.72, -nose, nose - 0.02, side, corner),
         (0.9, 0.04 - nose, nose - 0.25, 0.97 * side, corner),
         (0.98, 0.16 - nose, 0.6 * nose, 0.9 * side, corner),
-        (1.0, -0.5 * nose, 0.3 * nose, 0.0, 0.0),
+        (1.0, 0.0, 0.0, 0.0, 0.0),
     )
     eaves = (1.4, -0.58 * nose, 0.14 * nose, 0.74 * side, 0.5 * corner)
     cabin = rings((0.97, -0.85 * nose, 0.5 * nose, 0.9 * side, 0.5 * corner), eaves)
     crown = (CAR_HEIGHT - 0.02, -0.5 * nose, 0.05 * nose, 0.6 * side, 0.5 * corner)
-    roof = rings(eaves, crown, (CAR_HEIGHT, -0.3 * nose, -0.1 * nose, 0.0, 0.0))
+    roof = rings(eaves, crown, (CAR_HEIGHT, -0.2 * nose, -0.2 * nose, 0.0, 0.0))
     return [
         sunlit(lower, paint, gloss=0.12),
         sunlit(roof, paint, gloss=0.12),
@@ -67,7 +67,7 @@ def _car(nose: float, side: float, colour: str) -> list[Mesh]:
 def _truck(nose: float, side: float, colour: str) -> list[Mesh]:
     paint, back, load_front = rgba(colour), nose - 2.2, nose - 2.5
     waist, brow = (2.0, back, nose, 0.97 * side, 0.25), (2.85, back, nose - 0.15, 0.95 * side, 0.25)
-    spoiler = rings(brow, (3.55, back, nose - 1.0, 0.85 * side, 0.25), (3.65, back, back + 0.3, 0.0, 0.0))
+    spoiler = rings(brow, (3.55, back, nose - 1.0, 0.85 * side, 0.25), (3.65, back, back, 0.0, 0.0))
     seams = [(-0.015, 0.015)] + [(sign * 0.45 * side, sign * 0.45 * side + 0.03) for sign in SIDES]
     axles = [2.0 - nose, nose - 1.3] + ([3.3 - nose, 4.6 - nose, nose - 4.8] if nose > 6 else [])
     return [

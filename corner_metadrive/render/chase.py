@@ -6,9 +6,11 @@ It has a graphics engine of its own, so it neither needs MetaDrive's nor disturb
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 from panda3d import core
 from PIL import Image
 
+from corner_metadrive.compiled import kernel
 from corner_metadrive.render import palette
 from corner_metadrive.render.bodies import body
 from corner_metadrive.render.footage import DASH_PERIOD, Footage
@@ -17,7 +19,6 @@ from corner_metadrive.render.mesh import Mesh, grid, rgba, sheet
 from corner_metadrive.render.scenery import HORIZON, Scenery
 from corner_metadrive.scene import Floats
 
-SUPERSAMPLING = 2  # the software renderer draws hard edges
 NEAR = 2.0  # m
 GROUND, MARKS, SHADOWS = range(3)  # the order in which flat things are painted
 
@@ -29,8 +30,10 @@ class ChaseView:
         self._engine = core.GraphicsEngine(pipe)
         properties = core.FrameBufferProperties()
         properties.rgb_color, properties.depth_bits = True, 16
-        window = core.WindowProperties.size(*(side * SUPERSAMPLING for side in size))
+        # The software renderer draws hard edges, so it draws half as large again and the picture is shrunk.
+        window = core.WindowProperties.size(*((3 * side + 1) // 2 for side in size))
         self._buffer = self._engine.make_output(pipe, "chase", 0, properties, window, pipe.BF_refuse_window)
+        self._buffer.set_clear_color_active(False)  # sky and ground cover every pixel
         self._texture = core.Texture()
         self._buffer.add_render_texture(self._texture, core.GraphicsOutput.RTM_copy_ram)
         self._root = core.NodePath("scene")
@@ -61,20 +64,34 @@ class ChaseView:
         self._engine.render_frame()
         stage.remove_node()
 
-        size = (self._texture.get_x_size(), self._texture.get_y_size())
-        raw = Image.frombuffer("RGBX", size, self._texture.get_ram_image(), "raw", "RGBX", 0, 1)
-        return Image.frombytes("RGB", self.size, raw.reduce(SUPERSAMPLING).tobytes(), "raw", "BGRX", 0, -1)
+        drawn = np.frombuffer(self._texture.get_ram_image(), np.uint32).reshape(-1, self._texture.get_x_size())
+        return Image.frombytes("RGB", self.size, _shrunk(drawn, *self.size), "raw", "BGRX", 0, -1)
 
     def close(self) -> None:
         self._engine.remove_all_windows()
 
 
-def _flat(mesh: Mesh, order: int) -> core.NodePath:
+@kernel
+def _shrunk(pixels: NDArray[np.uint32], width: int, height: int) -> NDArray[np.uint32]:
+    """Each 3 x 3 pixels as 2 x 2, with red and blue in one sum. Pillow's `resize` would cost as much as drawing."""
+    result = np.empty((height, width), np.uint32)
+    for row in range(height):
+        near, far = pixels[row // 2 * 3 + row % 2 * 2], pixels[row // 2 * 3 + 1]
+        for column in range(width):
+            own, shared = column // 2 * 3 + column % 2 * 2, column // 2 * 3 + 1
+            a, b, c, d = near[own], near[shared], far[own], far[shared]
+            outer = 3 * (a & 0xFF00FF) + 2 * ((b & 0xFF00FF) + (c & 0xFF00FF)) + (d & 0xFF00FF)
+            green = 3 * (a & 0xFF00) + 2 * ((b & 0xFF00) + (c & 0xFF00)) + (d & 0xFF00)
+            result[row, column] = (outer >> 3) & 0xFF00FF | (green >> 3) & 0xFF00
+    return result
+
+
+def _flat(mesh: Mesh, order: int, blended: bool = True) -> core.NodePath:
     node = core.NodePath(mesh.node())
     node.set_bin("background", order)
     node.set_depth_test(False)
     node.set_depth_write(False)
-    node.set_transparency(True)
+    node.set_transparency(blended)
     return node
 
 
@@ -86,19 +103,20 @@ def _target() -> Mesh:
 
 
 @lru_cache(maxsize=4)
-def _scenery(edges: tuple[float, ...]) -> tuple[Scenery, core.NodePath]:
+def _scenery(edges: tuple[float, ...]) -> tuple[Scenery, core.NodePath, core.GeomNode]:
     scenery = Scenery(np.array(edges))
     still = core.NodePath(scenery.rails.node())
-    _flat(scenery.ground, GROUND).reparent_to(still)
-    return scenery, still
+    _flat(scenery.ground, GROUND, blended=False).reparent_to(still)  # blending it would double a frame's cost
+    _flat(scenery.clouds, MARKS).reparent_to(still)
+    return scenery, still, scenery.posts.node()
 
 
 def _place_scenery(stage: core.NodePath, edges: tuple[float, ...], x: float) -> None:
-    scenery, still = _scenery(edges)
+    scenery, still, posts = _scenery(edges)
     still.instance_to(stage)
     _flat(scenery.marks.seen_from(x), MARKS).reparent_to(stage)
-    stage.attach_new_node(scenery.trees.seen_from(x).node())
-    stage.attach_new_node(scenery.posts.node()).set_x(-(x % DASH_PERIOD))
+    stage.attach_new_node(scenery.trees.seen_from(x).node()).set_two_sided(False)
+    stage.attach_new_node(posts).set_x(-(x % DASH_PERIOD))
 
 
 @lru_cache(maxsize=512)

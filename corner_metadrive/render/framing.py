@@ -11,7 +11,7 @@ from corner_metadrive.scene import Floats
 # The part of the picture that the overlay leaves free, from its middle, in heights and widths.
 ABOVE, BELOW, ASIDE = 0.2, 0.27, 0.42
 LONGEST_LENS = 1.3  # focal length in picture heights, unless the camera has pulled back
-GHOST = 0.3  # opacity of a vehicle that hides the ego or the witness
+GHOST = 0.35  # opacity of a vehicle that hides the ego or the witness; twice that if it is the other of the two
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,9 @@ def shot_of(footage: Footage, index: int, size: tuple[int, int]) -> Shot:
     rear = -3.0 * np.logaddexp.reduce([-box[:, 0].min() / 3.0 for box in boxes])  # a minimum with no kink
     trailing = boxes[0][:, 0].min() - rear
     # The further back the witness is, the higher the camera and the longer its lens, or the ego would be a dot.
-    middle = points.mean(axis=0)
-    eye = np.array(
-        [rear - 12.0 - 0.6 * trailing, middle[1] + 2.4 + 0.06 * trailing, 3.6 + 2 * middle[2] + 0.11 * trailing]
-    )
+    # A truck among the two takes it higher and further aside, to see past it.
+    _, y, z = points.mean(axis=0)
+    eye = np.array([rear - 12.0 - 0.6 * trailing, y + 3.4 * z + 0.06 * trailing, 2.2 + 3.6 * z + 0.1 * trailing])
 
     offsets = points - eye
     bearings = np.arctan2(offsets[:, 1], offsets[:, 0])
@@ -74,4 +73,6 @@ def opacity(footage: Footage, index: int, eye: Floats) -> Floats:
         outside = (np.abs(sight - centres) - halves).max(axis=2).min(axis=0)
         outside[subject] = np.inf
         clearance = np.minimum(clearance, outside)
-    return np.interp(clearance, [0.0, 0.3], [GHOST, 1.0])
+    least = np.full(len(sizes), GHOST)
+    least[footage.subjects] = 2 * GHOST
+    return np.minimum(least + (1 - least) * np.maximum(clearance, 0.0) / 0.3, 1.0)

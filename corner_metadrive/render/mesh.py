@@ -69,7 +69,8 @@ def sheet(points: Floats, colours: Floats) -> Mesh:
 def sunlit(points: Floats, colour: Floats, gloss: float = 0.0) -> Mesh:
     """A smoothly lit surface. Its columns run anticlockwise seen from above, and its rows upwards or inwards."""
     normals = np.cross(np.gradient(points, axis=1), np.gradient(points, axis=0))
-    normals /= np.linalg.norm(normals, axis=-1, keepdims=True) + 1e-12
+    normals[..., 2] += 1e-9  # where a ring has shrunk to a line or a point, it faces up
+    normals /= np.linalg.norm(normals, axis=-1, keepdims=True)
     facing = np.maximum(normals @ SUN, 0.0)[..., None]
     light = 0.56 + 0.14 * normals[..., 2:] + 0.42 * facing
     colours = np.broadcast_to(colour, (*points.shape[:2], 4)).copy()

@@ -12,6 +12,7 @@ from corner_metadrive.scene import DT, Floats
 
 # Lengths are in units, which are pixels in a picture of about 1070 x 600.
 MARGIN, CELL, CARD_HEIGHT = 12, 108, 66
+NAMED_WITHIN = 70.0  # m ahead of the ego
 MUTED, ALARM, DARK = "#aab6c4", "#ff8a7a", "#1a1a1a"
 
 Cell = tuple[str, str, str, str]  # heading, value, remark, the value's colour
@@ -49,16 +50,14 @@ def write_marks(picture: Image.Image, footage: Footage, index: int, project: Pro
     """Name the shared point, with a stopwatch that runs from one vehicle's passing to the other's, and mark contact."""
     unit = unit_of(picture.size)
     if (point := footage.shared_point) is not None:
-        x, y = project(np.append(point, 0.0))
-        if 0 <= x < picture.width and 0 <= y < picture.height:
+        verge = footage.scenario.history.road.lane_edges[0] - 1.0  # the name stands there, clear of the traffic
+        start, end = project(np.array([[*point, 0.0], [point[0], verge, 0.0]]))
+        if (start >= 0).all() and (start < picture.size).all() and point[0] < footage.poses[0, index, 0] + NAMED_WITHIN:
             first = min(footage.pet.ego_time or 0.0, footage.pet.witness_time or 0.0)
             waited = min(index * DT - first, footage.pet.value)
-            piece = tag(
-                f"shared point {waited:.2f} s" if waited >= 0 else "shared point", 12 * unit, palette.SHARED_POINT, DARK
-            )
-            end = (x + 46 * unit, y + 34 * unit)
-            ImageDraw.Draw(picture).line([(x, y), end], palette.SHARED_POINT, width=round(1.6 * unit))
-            stamp(picture, piece, *end, (0.02, 0.5))
+            words = f"shared point {waited:.2f} s" if waited >= 0 else "shared point"
+            ImageDraw.Draw(picture).line([*start, *end], palette.SHARED_POINT, width=round(unit))
+            stamp(picture, tag(words, 12 * unit, palette.SHARED_POINT, DARK), end[0], end[1], (0.05, 0.3))
     if (point := footage.contact(index)) is not None:
         angles = np.arange(20) * np.pi / 10
         star = np.column_stack([np.cos(angles), np.sin(angles)]) * np.resize([1.0, 0.48], 20)[:, None] * unit
@@ -69,8 +68,8 @@ def write_marks(picture: Image.Image, footage: Footage, index: int, project: Pro
 def state_cells(footage: Footage, index: int) -> list[Cell]:
     speed, acceleration = footage.motion[0, index]
     return [
-        ("TIME", f"{index * DT:.2f}", "s", "white"),
-        ("SPEED", f"{speed * 3.6:.0f}", f"km/h · {speed:.1f} m/s", "white"),
+        ("TIME", f"{index * DT:.2f} s", "", "white"),
+        ("SPEED", f"{speed:.1f}", f"m/s · {speed * 3.6:.0f} km/h", "white"),
         ("ACCELERATION", f"{acceleration:+z.1f}", "m/s²", ALARM if acceleration < BRAKING else "white"),
     ]
 
@@ -84,7 +83,7 @@ def request_cells(footage: Footage) -> list[Cell]:
     return [
         ("REQUEST", "none", "as recorded", "white")
         if scenario.p is None
-        else ("REQUEST", f"p {scenario.p:.4g}", asked, "white"),
+        else ("REQUEST", f"p={scenario.p:.4g}", asked, "white"),
         (f"TARGET {measure}", _seconds(scenario.target), "", "white"),
         (heading, _seconds(met), remark, palette.SHARED_POINT),
     ]

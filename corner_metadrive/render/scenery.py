@@ -14,14 +14,16 @@ VISIBILITY = 750.0  # m over which haze takes 63 % of a colour
 HORIZON = 2500.0  # m
 LOOP = 50 * DASH_PERIOD  # m after which the roadside repeats
 BEHIND = 20.0  # m of roadside kept behind the camera
-POST_SPACING = 4.5  # m
+POST_SPACING = 6.0  # m; closer ones would seem to run backwards in a GIF
 HARD_SHOULDER, INNER_SHOULDER, MEDIAN = 2.6, 0.8, 3.0  # m
 STATIONS = np.concatenate([[-BEHIND, 0.0], np.geomspace(8.0, HORIZON, 22)])[:, None]  # where haze is sampled
 
 
 def hazy(mesh: Mesh) -> Mesh:
-    share = 1 - np.exp(-np.maximum(mesh.vertices[:, :1], 0) / VISIBILITY)
-    colours = mesh.colours + share * (rgba(HAZE) - mesh.colours) * [1, 1, 1, 0]
+    share = 1 - np.exp(-np.maximum(mesh.vertices[:, 0], 0) / VISIBILITY)
+    colours = mesh.colours.copy()
+    for channel, haze in zip(colours.T[:3], rgba(HAZE)[:3], strict=True):
+        channel += share * (haze - channel)
     return Mesh(mesh.vertices, colours, mesh.triangles)
 
 
@@ -60,6 +62,7 @@ class Scenery:
             _strip([far_side, far_side + 5, far_side + 40, HORIZON], ["#8a9465", palette.GRASS, "#84a257", "#93a85e"]),
         ]
         self.ground = joined([_sky(), hazy(joined(land))])
+        self.clouds = _clouds()
         self.rails = hazy(joined(_rail(y) for y in rails))
 
         dashes = joined(
@@ -71,7 +74,7 @@ class Scenery:
         self.posts = hazy(joined(posts.moved(x) for x in np.arange(12) * DASH_PERIOD))
 
         random, trees, shadows = np.random.default_rng(0), [], []
-        for x in random.uniform(0, LOOP, 170):
+        for x in random.uniform(0, LOOP, 130):
             away, radius = 7 + random.exponential(22), random.uniform(1.8, 3.6)
             y = right - away if random.random() < 0.55 else far_side + away
             trees.append((x, _tree(radius, random).moved(y=y)))
@@ -105,23 +108,28 @@ def _tree(radius: float, random: np.random.Generator) -> Mesh:
     height = 0.6 * radius + random.uniform(1.0, 1.45) * radius * (1 + np.sin(up))
     leaves = rgba("#47783c") + random.random() * (rgba("#7fa045") - rgba("#47783c"))
     crown = sunlit(grid(spread * np.cos(around), spread * np.sin(around), height), leaves)
-    return joined([crown, sheet(grid(0, [-0.07 * radius, 0.07 * radius], [[0], [radius]]), rgba("#54432f"))])
+    return joined([crown, sheet(grid(0, [0.07 * radius, -0.07 * radius], [[0], [radius]]), rgba("#54432f"))])
 
 
 def _sky() -> Mesh:
-    """A backdrop at the horizon: the sky, clouds, and two ranges of hills."""
-    y = np.linspace(-2 * HORIZON, 2 * HORIZON, 400)
+    """A backdrop at the horizon: the sky and two ranges of hills."""
+    y = np.linspace(-2 * HORIZON, 2 * HORIZON, 240)
     tones = np.array([rgba(HAZE), rgba(HAZE), rgba("#9cc4ea"), rgba(ZENITH), rgba(ZENITH)])[:, None]
     parts = [sheet(grid(HORIZON, y[[0, -1]], np.array([-50, 10, 170, 480, 3000])[:, None]), tones)]
-    random, angle = np.random.default_rng(1), np.linspace(0, 2 * np.pi, 15)
-    vapour = np.array([rgba("#ffffff80"), rgba("#ffffff00")])[:, None]
-    for centre, level in random.uniform([-HORIZON, 110], [HORIZON, 480], (22, 2)):
-        for shift, lift, size in random.uniform([-130, -10, 70], [130, 14, 190], (4, 3)):
-            radii = np.array([[0.0], [size]])
-            puff = grid(HORIZON, centre + shift + radii * np.cos(angle), level + lift + 0.17 * radii * np.sin(angle))
-            parts.append(sheet(puff, vapour))
+    random = np.random.default_rng(1)
     for colour, height, wavelength in (("#b0c7dc", 80, 330), ("#a3bfc2", 42, 210)):
         waves = sum(np.sin(y * k / wavelength + random.uniform(0, 6)) / k for k in (1, 1.7, 3.1, 6.3))
         ridge = height * (0.62 + 0.24 * waves)
         parts.append(sheet(grid(HORIZON, y, [0 * y - 5, ridge]), np.array([rgba(HAZE), rgba(colour)])[:, None]))
+    return joined(parts)
+
+
+def _clouds() -> Mesh:
+    parts, random, angle = [], np.random.default_rng(1), np.linspace(0, 2 * np.pi, 15)
+    vapour = np.array([rgba("#ffffff80"), rgba("#ffffff00")])[:, None]
+    for centre, level in random.uniform([-HORIZON, 140], [HORIZON, 400], (14, 2)):
+        for shift, lift, size in random.uniform([-130, -10, 70], [130, 14, 190], (3, 3)):
+            radii = np.array([[0.0], [size]])
+            puff = grid(HORIZON, centre + shift + radii * np.cos(angle), level + lift + 0.17 * radii * np.sin(angle))
+            parts.append(sheet(puff, vapour))
     return joined(parts)
