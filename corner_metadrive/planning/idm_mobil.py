@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corner_metadrive.compiled import kernel
+from corner_metadrive.episode.metrics import IN_LANE
 from corner_metadrive.errors import InputError
 from corner_metadrive.planning.protocol import Observation
 from corner_metadrive.planning.steering import MIN_LOOKAHEAD, PREVIEW, pursue
@@ -17,7 +18,6 @@ from corner_metadrive.scene import MAX_LANES, STOPPED, Floats, History, Ints
 MIN_TIME_GAP, MAX_TIME_GAP = 0.6, 1.5  # s
 DECISION_PERIOD = 0.4  # s
 CHANGE_TIME = 4.0  # s
-LANE_OVERLAP = 0.3  # m by which a vehicle must overlap a lane to be in it
 MIN_CHANGE_SPEED = 5.0  # m/s; any slower, a change of 4 s would turn the car across the road
 MAX_SLOPE = 0.25  # of the path against the road, if the ego slows down during a change
 DRIFT = 0.15  # m/s sideways, beyond which an ego on a marking is taken to be crossing it
@@ -128,7 +128,7 @@ def _drive(
 
 @kernel
 def _is_in(y: float, width: float, right: float, left: float) -> bool:
-    return min(y + width / 2, left) - max(y - width / 2, right) >= LANE_OVERLAP
+    return min(y + width / 2, left) - max(y - width / 2, right) >= IN_LANE
 
 
 @kernel
@@ -186,7 +186,7 @@ def _begin(
     offset = ego[Y] - (edges[lane] + edges[lane + 1]) / 2
     duration = min(max(2 * abs(offset) / max(rate, DRIFT), CHANGE_TIME / 2), CHANGE_TIME)
     _start_move(ego, edges, lane, time, duration, memory)
-    if abs(offset) + ego[WIDTH] / 2 - (edges[lane + 1] - edges[lane]) / 2 < LANE_OVERLAP:
+    if abs(offset) + ego[WIDTH] / 2 - (edges[lane + 1] - edges[lane]) / 2 < IN_LANE:
         memory[NEXT_DECISION] = time  # only centring, which need not be waited for
 
 

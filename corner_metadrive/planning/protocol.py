@@ -40,9 +40,9 @@ class Planner:
         self.interface: str = getattr(driver, "interface", "corner")
         if self.interface not in INTERFACES:
             raise InputError(f"A planner's `interface` must be one of {INTERFACES}, not {self.interface!r}.")
-        self.batched = hasattr(driver, "act_batch")
-        self._reset = resetter(getattr(driver, "reset", None), "seed")
-        self._reset_batch = resetter(getattr(driver, "reset_batch", None), "seeds")
+        self.batched = _is_batched(driver)
+        self._reset = _resetter(getattr(driver, "reset", None), "seed")
+        self._reset_batch = _resetter(getattr(driver, "reset_batch", None), "seeds")
 
     def reset(self, history: History, seed: int) -> None:
         self._reset(history, seed)
@@ -70,7 +70,17 @@ class Planner:
             self.driver.close()
 
 
-def resetter(reset: Callable[..., Any] | None, seed_name: str) -> Callable[[Any, Any], Any]:
+def _is_batched(driver: Any) -> bool:
+    """Whether `act_batch` may stand in for `act`. In a subclass that changes only `act`, it would skip the change."""
+    owners = [getattr(owner, "__dict__", {}) for owner in (driver, *type(driver).__mro__)]
+
+    def depth(name: str) -> float:
+        return next((index for index, own in enumerate(owners) if name in own), math.inf)
+
+    return depth("act_batch") <= min(depth("act"), len(owners)) and depth("reset_batch") <= depth("reset")
+
+
+def _resetter(reset: Callable[..., Any] | None, seed_name: str) -> Callable[[Any, Any], Any]:
     """A function of (history, seed) that gives the planner's `reset`, if it has one, whichever of them it takes."""
     if reset is None:
         return lambda history, seed: None
