@@ -32,6 +32,7 @@ class Denoiser(nn.Module):
 
     def __init__(self, width: int = 64, blocks: int = 2) -> None:
         super().__init__()
+        self.shape = width, blocks
         self.standardize = Standardize(FEATURES)
         self.history = mlp(2 * FEATURES, 2 * width, width)
         self.scene = Attention(width)

@@ -11,7 +11,8 @@ from corner_metadrive.generator import schedule as diffusion
 from corner_metadrive.generator.basis import BASIS, encode
 from corner_metadrive.generator.denoiser import Denoiser, condition
 from corner_metadrive.reference.features import features
-from corner_metadrive.reference.optimize import Group, Schedule, optimize
+from corner_metadrive.reference.optimize import Group, optimize
+from corner_metadrive.reference.schedule import Schedule
 from corner_metadrive.reference.training import grouped
 from corner_metadrive.risk.kinematics import Kinematics
 from corner_metadrive.scene import Clip, Floats, Ints
@@ -20,9 +21,9 @@ NULL_SHARE = 0.2  # of the training clips, whose condition is dropped
 LEAST_SPREAD = 1e-3  # m/s²: keeps the whitening finite on data without motion in some mode
 
 
-def label(clip: Clip, reference: Distribution) -> Floats:
-    """The condition that would have asked for this clip (paper Eq. 21)."""
-    return condition(reference.nearest_percentile(clip.pet, None), clip.pet, reference)
+def label(pet: float, reference: Distribution) -> Floats:
+    """The condition that would have asked for this outcome (paper Eq. 21)."""
+    return condition(reference.nearest_percentile(pet, None), pet, reference)
 
 
 def examples(clips: Sequence[Clip], conditions: Floats) -> list[Group]:

@@ -5,7 +5,7 @@ import numpy as np
 from corner_metadrive.risk.kinematics import Kinematics
 from corner_metadrive.scene import Floats
 
-FEATURES = 67
+FEATURES = 66
 UNSEEN = 150.0  # m: the gap to a neighbour that is not there
 
 

@@ -2,28 +2,17 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from corner_metadrive.progress import tracked
+from corner_metadrive.reference.schedule import Schedule
 
 Group = tuple[Tensor, ...]  # the examples of one vehicle count, each tensor with an example a row
 Loss = Callable[..., Tensor]  # a group's tensors to one loss an example
 CHECKS = 80  # on the stopping clips, at most
-
-
-@dataclass(frozen=True)
-class Schedule:
-    epochs: int
-    rate: float
-    decay: float
-    batch: int = 128
-    least_steps: int = 0  # small data sets get more epochs,
-    most_steps: int = 10**9  # and large ones fewer
-    patience: int | None = None  # epochs. With it the rate is constant; without, it falls to zero.
 
 
 def batches(groups: Sequence[Group], size: int, rng: np.random.Generator) -> Iterator[Group]:

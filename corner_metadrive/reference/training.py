@@ -8,7 +8,8 @@ import torch
 from corner_metadrive.reference.calibration import fit_warp
 from corner_metadrive.reference.model import Reference
 from corner_metadrive.reference.network import ReferenceNetwork
-from corner_metadrive.reference.optimize import Group, Schedule, optimize
+from corner_metadrive.reference.optimize import Group, optimize
+from corner_metadrive.reference.schedule import Schedule
 from corner_metadrive.risk.kinematics import Kinematics, by_vehicle_count
 from corner_metadrive.risk.measures import Risk
 from corner_metadrive.scene import Clip, Floats, History, Ints

@@ -11,12 +11,13 @@ fractions. Vehicle GROUND always reads 0. A row is DECISIVE if meeting it with e
 import numpy as np
 
 from corner_metadrive.compiled import kernel
-from corner_metadrive.scene import DT, Floats
+from corner_metadrive.scene import DT, STEPS, Floats
 
 LEAD, LEAD_FRAME, REAR, REAR_FRAME, POSITION, SPEED, LEAST, DECISIVE = range(8)
 COLUMNS = 8
 GROUND = -1
 SPAN = 5  # frames over which a speed is measured
+SPAN_STARTS = np.append(np.arange(0, STEPS - SPAN, SPAN), STEPS - SPAN)  # the spans that cover a future
 
 
 def table(

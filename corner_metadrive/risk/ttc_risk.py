@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from corner_metadrive.risk.conditions import SPAN, table
+from corner_metadrive.risk.conditions import SPAN, SPAN_STARTS, table
 from corner_metadrive.risk.kinematics import Kinematics
-from corner_metadrive.scene import DT, STEPS, Floats, History
+from corner_metadrive.scene import DT, Floats, History
 
 TTC_CAP = 20.0  # s
 CEILING_MARGIN = 0.02  # s aimed beyond a target at the ceiling
-SPAN_STARTS = np.append(np.arange(0, STEPS - SPAN, SPAN), STEPS - SPAN)  # speeds are measured over these 0.2 s spans
 
 
 def first_leader(history: History) -> int | None:

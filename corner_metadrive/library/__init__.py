@@ -1,0 +1,1 @@
+"""Libraries: models and held-out histories, fitted on one set of recordings."""

@@ -1,0 +1,226 @@
+"""A library: models fitted on some recordings, with held-out histories of the same traffic."""
+
+import hashlib
+import json
+import warnings
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from itertools import islice
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from corner_metadrive.distribution import Distribution, check_percentile
+from corner_metadrive.errors import InputError
+from corner_metadrive.generator.encounters import can_give
+from corner_metadrive.library import card, store
+from corner_metadrive.library.pool import Pool
+from corner_metadrive.library.requests import Asked, check_kind, count
+from corner_metadrive.recordings.clipset import Clips
+from corner_metadrive.risk.measures import risk_named
+from corner_metadrive.scene import History, Scenario, Source
+from corner_metadrive.storage import read_manifest
+
+if TYPE_CHECKING:
+    from corner_metadrive.library.models import Models
+
+REMEMBERED = 4096  # references
+CALM = 0.5  # a history with more of its TTC than this at the cap has no approach to speak of (paper 5.8)
+
+
+class Library:
+    """Open one with `Library.open`."""
+
+    def __init__(self, path: Path, device: str = "cpu") -> None:
+        self.path, self.device = path.resolve(), device
+        self.manifest = read_manifest(path, store.KIND, store.FORMAT)
+        self.source = Source(**self.manifest["source"])
+        self._pools: dict[str, Pool] = {}
+        self._references: OrderedDict[tuple[int, str], Distribution] = OrderedDict()
+
+    @classmethod
+    def open(
+        cls, data: "str | Path | Library | None" = None, *, device: str = "cpu",
+        models: "str | Path | Library | None" = None,
+    ) -> "Library":  # fmt: skip
+        """The bundled library, a library folder, or recordings, which are fitted once and cached.
+
+        With `models` (a library, or "bundled"), recordings are not fitted but run under those models, uncalibrated.
+        """
+        if isinstance(data, Library) and models is None:
+            return data
+        path = data.path if isinstance(data, Library) else Path(data or "bundled").expanduser()
+        if path == Path("bundled") and not path.exists():
+            path = store.BUNDLED
+        if store.is_library(path):
+            if models is not None:
+                raise InputError("`models` is for recordings too few to fit. Give those as the data, or leave it out.")
+            return cls(path, device)
+        from corner_metadrive.library import fitting
+
+        if models is None:
+            return cls(store.cached(path, "", lambda out: fitting.fit(path, out, device=device)), device)
+        lender = cls.open(models, device=device)
+        return cls(store.cached(path, lender.id, lambda out: fitting.borrow(path, lender, out)), device)
+
+    is_library = staticmethod(store.is_library)
+
+    def __reduce__(self) -> tuple[type["Library"], tuple[Path, str]]:
+        return Library, (self.path, self.device)
+
+    def __repr__(self) -> str:
+        return f"<Library of {self.source.name}{' (simulated)' * self.source.simulated}>"
+
+    @cached_property
+    def id(self) -> str:
+        """A hash of the models and the histories."""
+        content = json.dumps([self.manifest["files"], self.manifest["models"]], sort_keys=True)
+        return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+    @property
+    def notices(self) -> list[str]:
+        """What every output made from this library must say."""
+        return [self.source.notice, *card.warnings(self.manifest)]
+
+    def tail_notice(self, p: float) -> str | None:
+        """A warning if the held-out clips are too few to support a request this far into the tail."""
+        return card.tail_warning(self.manifest, p)
+
+    def describe(self) -> str:
+        return "\n".join([*self.notices, *card.description(self.manifest)])
+
+    @cached_property
+    def models(self) -> "Models":
+        from corner_metadrive.library.models import Models
+
+        return Models.load(self.path / store.WEIGHTS, self.manifest["models"], self.device)
+
+    @property
+    def histories(self) -> Pool:
+        """The test pool. `histories[i].id` is i."""
+        return self.pool("test")
+
+    def pool(self, split: str) -> Pool:
+        """The "dev" or the "test" pool. They share no vehicle, and no weights were fitted on either."""
+        if split not in ("dev", "test"):
+            raise InputError(f"Unknown split {split!r}. Choose dev or test.")
+        if not self.manifest["clips"][split]:
+            raise InputError('Recordings run under borrowed models are all in the test pool. Pass split="test".')
+        if split not in self._pools:
+            first_id = self.manifest["clips"]["test"] * (split == "dev")
+            self._pools[split] = Pool(Clips.load(self.path, split, self.source), split, first_id)
+        return self._pools[split]
+
+    def history(self, id: int) -> History:
+        """The history with this id, from either pool."""
+        pool = self._pool_of(id)
+        if pool is None:
+            test, dev = (self.manifest["clips"][split] for split in ("test", "dev"))
+            raise InputError(f"There is no history {id!r}. Ids run from 0 to {test + dev - 1}, dev's from {test}.")
+        return pool[int(id) - pool.first_id]
+
+    def _pool_of(self, id: object) -> Pool | None:
+        test, dev = (self.manifest["clips"][split] for split in ("test", "dev"))
+        if not isinstance(id, Integral) or not 0 <= int(id) < test + dev:
+            return None
+        return self.pool("test" if int(id) < test else "dev")
+
+    def _holds(self, history: History) -> bool:
+        return self._pool_of(history.id) is not None and self.history(history.id).key == history.key
+
+    def sample(
+        self, n: int | None, split: str = "test", seed: int = 0, *, risk: str = "pet", encounter: str | None = None,
+        where: Callable[[History], bool] | None = None,
+    ) -> list[History]:  # fmt: skip
+        """`n` eligible histories, or all, balanced over vehicle counts, recordings and egos. More extend fewer."""
+        check_kind(risk, encounter)
+        n = None if n is None else count(n, "The number of histories", 1)
+
+        def screen(offered: list[History]) -> list[History]:
+            return [history for history in self._eligible(offered, risk, encounter) if not where or where(history)]
+
+        found = list(islice(self.pool(split).balanced(count(seed, "The seed", 0), screen), n))
+        if len(found) < (n or 1):
+            kind = " that fit the request and the filters" * bool(where or encounter or risk != "pet")
+            raise InputError(
+                f"The {split} pool of {self.source.name} has {len(found):,} histories{kind}, and {n or 1:,} were "
+                "asked for. Ask for fewer, or fit more recordings."
+            )
+        return found
+
+    def eligible(self, history: History, risk: str = "pet", encounter: str | None = None) -> bool:
+        """Whether `sample` would choose this history for such requests."""
+        check_kind(risk, encounter)
+        return bool(self._eligible([history], risk, encounter))
+
+    def _eligible(self, histories: list[History], risk: str, encounter: str | None) -> list[History]:
+        measure = risk_named(risk)
+        histories = [history for history in histories if measure.eligible(history)]
+        if not (encounter or measure.lanes_held):
+            return histories
+        pairs = zip(histories, self.references(histories, risk), strict=True)
+        if encounter:
+            return [history for history, reference in pairs if can_give(encounter, history, reference)]
+        return [history for history, reference in pairs if 1 - reference.left_limit(measure.cap) <= CALM]
+
+    def reference(self, history: History, risk: str = "pet") -> Distribution:
+        """The distribution of the risk that naturally follows this history."""
+        return self.references([history], risk)[0]
+
+    def references(self, histories: Iterable[History], risk: str = "pet") -> list[Distribution]:
+        histories, measure, known = list(histories), risk_named(risk), self._references
+        if strays := [history for history in histories if not isinstance(history, History)]:
+            raise InputError(f"Expected a History, such as library.history(17) or clip.history, not {strays[0]!r:.60}.")
+        new = {history.key: history for history in histories if (history.key, risk) not in known}
+        for history in new.values():
+            if not measure.eligible(history):
+                raise InputError(
+                    f"History {history.id} is not car following, so it has no TTC reference. "
+                    'Take histories from library.sample(n, risk="ttc").'
+                )
+        if not all(map(self._holds, new.values())):
+            warnings.warn(card.uncalibrated(self.source.name), stacklevel=2)
+        if risk not in self.manifest["models"]["references"]:
+            raise InputError(f"{self.source.name} had too few car-following clips for a TTC reference. Use PET.")
+        if new:
+            known.update(zip(((key, risk) for key in new), self.models.references[risk]([*new.values()]), strict=True))
+        found = [known[history.key, risk] for history in histories]
+        while len(known) > REMEMBERED:
+            known.popitem(last=False)
+        return found
+
+    def recorded(self, history: History, risk: str = "pet") -> Scenario:
+        """The future that was recorded after a history of either pool."""
+        pool = self._pool_of(history.id)
+        if pool is None or not self._holds(history):
+            raise InputError("This history is not one of the library's, so it has no recorded future here.")
+        return self.score(history, pool.clips[history.id - pool.first_id].positions, risk=risk)
+
+    def score(self, history: History, positions: ArrayLike, p: float | None = None, *, risk: str = "pet") -> Scenario:
+        """Any future (vehicles, 175, 2) as a scenario, whose `value`, `realized` and `request_met` judge it."""
+        reference = self.reference(history, risk)
+        future = Scenario(history, positions, reference, np.nan).positions  # type: ignore[arg-type]
+        p, target = (None, None) if p is None else (check_percentile(p), reference.target(p))
+        return Scenario(history, future, reference, risk_named(risk).measure(history, future), p, target, risk=risk)
+
+    def generate(self, history: History, p: float | None = None, draw: int = 0, **kind: Any) -> Scenario:
+        """A future at percentile `p`, or at a value such as `pet=0.5`. Takes the keywords of `generate_many`."""
+        scenarios = self.generate_many([history], p, [draw], **kind)
+        if len(scenarios) != 1:
+            raise InputError("generate takes one request. Use generate_many for several.")
+        return scenarios[0]
+
+    def generate_many(
+        self, histories: Iterable[History], p: float | Sequence[float] | None = None, draws: int | Sequence[int] = 1,
+        *, risk: str = "pet", encounter: str | None = None,
+        pet: float | Sequence[float] | None = None, ttc: float | Sequence[float] | None = None,
+    ) -> list[Scenario]:  # fmt: skip
+        """Scenarios by history, request and draw. `draws` is how many, or which."""
+        asked = Asked.of(p, draws, risk, encounter, pet=pet, ttc=ttc)
+        histories = list(histories)
+        pairs = zip(histories, self.references(histories, asked.risk), strict=True)
+        return self.models.generator([request for pair in pairs for request in asked.requests(*pair)])

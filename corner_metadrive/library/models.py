@@ -1,0 +1,63 @@
+"""A library's networks, and their file."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save
+from torch import nn
+
+from corner_metadrive.errors import InputError
+from corner_metadrive.generator.denoiser import Denoiser
+from corner_metadrive.generator.sampler import Generator
+from corner_metadrive.generator.settings import Sampling
+from corner_metadrive.library.store import WEIGHTS
+from corner_metadrive.reference.calibration import Warp
+from corner_metadrive.reference.model import NETWORKS, Reference
+from corner_metadrive.risk.measures import risk_named
+
+
+def check_device(device: str) -> None:
+    try:
+        torch.zeros(1, dtype=torch.float64, device=device).cpu()
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"The device {device!r} cannot be used ({reason}). Use cpu, or cuda with a GPU.") from None
+
+
+@dataclass(frozen=True)
+class Models:
+    references: dict[str, Reference]  # by risk
+    generator: Generator
+
+    def save(self, folder: Path) -> dict[str, Any]:
+        """Write the weights, and return what the manifest must hold to load them."""
+        weights = _joined({risk: r.networks for risk, r in self.references.items()}, self.generator.denoiser)
+        # They were trained in single precision, so nothing is lost.
+        (folder / WEIGHTS).write_bytes(save({k: w.float().cpu().contiguous() for k, w in weights.state_dict().items()}))
+        kinds = {network: name for name, network in NETWORKS.items()}
+        return {
+            "references": {
+                risk: {"networks": [kinds[type(n)] for n in reference.networks], "warp": reference.warp.shifts.tolist()}
+                for risk, reference in self.references.items()
+            },
+            "denoiser": self.generator.denoiser.shape,
+            "sampling": asdict(self.generator.sampling),
+        }
+
+    @classmethod
+    def load(cls, weights: Path, about: dict[str, Any], device: str) -> "Models":
+        check_device(device)
+        stored = about["references"]
+        with torch.random.fork_rng([]):  # building a network draws numbers, which a user's training must not notice
+            networks = {risk: [NETWORKS[n](risk_named(risk)) for n in stored[risk]["networks"]] for risk in stored}
+            denoiser = Denoiser(*about["denoiser"])
+        _joined(networks, denoiser).load_state_dict(load_file(weights))
+        references = {risk: Reference(networks[risk], Warp(np.array(stored[risk]["warp"]))) for risk in stored}
+        return cls(references, Generator(denoiser, Sampling(**about["sampling"]), device))
+
+
+def _joined(networks: dict[str, list[Any]], denoiser: Denoiser) -> nn.Module:
+    return nn.ModuleDict({"denoiser": denoiser, **{risk: nn.ModuleList(each) for risk, each in networks.items()}})

@@ -1,0 +1,58 @@
+"""The two ways to fit a library: ours, and the paper's as the baseline."""
+
+from dataclasses import dataclass
+
+from corner_metadrive.errors import InputError
+from corner_metadrive.generator.settings import Sampling
+from corner_metadrive.reference.schedule import Schedule
+
+MODEL_VERSION = 1  # raise it when a fit would come out differently, so that cached libraries are fitted again
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    network: str  # a key of reference.model.NETWORKS
+    reference: Schedule
+    folds: int
+    # Without this, the reference is the mean of the fold networks. With it, it is one more network, fitted on all the
+    # fitting clips, and the fold networks are trained so and only give labels.
+    labelling: Schedule | None
+    ttc: Schedule
+    generator: Schedule
+    denoiser: tuple[int, int]  # width, blocks
+    sampling: Sampling
+    candidates: int | None = None  # histories a recording, drawn before the completeness filter
+
+
+DEFAULT = Recipe(
+    name="default",
+    network="competing",
+    reference=Schedule(epochs=16, rate=4e-3, decay=0.1, most_steps=4000),
+    folds=4,
+    labelling=None,
+    ttc=Schedule(epochs=12, rate=4e-3, decay=0.1, most_steps=2000),
+    generator=Schedule(epochs=80, rate=4e-3, decay=0.05, most_steps=16_000),
+    denoiser=(64, 2),
+    sampling=Sampling(),
+)
+_PAPER_SCHEDULE = Schedule(epochs=80, rate=1e-3, decay=1e-4, patience=12)
+PAPER = Recipe(
+    name="paper",
+    network="range",
+    reference=_PAPER_SCHEDULE,
+    folds=5,
+    labelling=Schedule(epochs=47, rate=1e-3, decay=1e-4, patience=47),
+    ttc=_PAPER_SCHEDULE,
+    generator=DEFAULT.generator,
+    denoiser=(128, 3),
+    sampling=Sampling(steps=50, scale=2.5, guided_steps=15, separated_steps=5, ego_mobility=1.0, tries=1),
+    candidates=4096,
+)
+
+
+def recipe_named(name: str) -> Recipe:
+    for recipe in (DEFAULT, PAPER):
+        if recipe.name == name:
+            return recipe
+    raise InputError(f"Unknown recipe {name!r}. Choose default or paper.")

@@ -1,0 +1,36 @@
+"""Where libraries live: the bundled one, the files of a library, and the cache of fitted recordings."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from corner_metadrive.library.recipes import DEFAULT, MODEL_VERSION
+from corner_metadrive.recordings.formats import recording_files
+from corner_metadrive.storage import checksum
+
+KIND, FORMAT = "library", 1
+WEIGHTS = "weights.safetensors"
+BUNDLED = Path(__file__).parent / "bundled"
+
+
+def is_library(path: str | Path) -> bool:
+    """A library that has lost its manifest still counts, so that it is called damaged and not taken for recordings."""
+    return any((Path(path).expanduser() / name).is_file() for name in (f"{KIND}.json", WEIGHTS))
+
+
+def cached(recordings: Path, models: str, make: Callable[[Path], object]) -> Path:
+    """The folder of the library for these recordings' content. One process calls `make`; any others wait for it."""
+    files = [(path.name, checksum(path)) for path in recording_files(recordings)]
+    key = hashlib.sha256(json.dumps([files, models, repr(DEFAULT), MODEL_VERSION, FORMAT]).encode()).hexdigest()[:20]
+    folder = Path(os.environ.get("CORNER_CACHE") or user_cache_path("corner-metadrive")).expanduser() / key
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_suffix(".lock")):
+            if not folder.exists():
+                make(folder)
+    return folder

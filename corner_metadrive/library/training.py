@@ -1,0 +1,121 @@
+"""From clips in their roles to trained models: references, out-of-fold labels, then the generator."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from corner_metadrive.generator.denoiser import CONDITION
+from corner_metadrive.generator.sampler import Generator
+from corner_metadrive.generator.training import examples, label, train_denoiser
+from corner_metadrive.library.models import Models
+from corner_metadrive.library.recipes import Recipe
+from corner_metadrive.library.roles import LEAST_CLIPS, Traffic
+from corner_metadrive.recordings.clipset import Clips
+from corner_metadrive.reference.model import NETWORKS, Reference
+from corner_metadrive.reference.network import ReferenceNetwork
+from corner_metadrive.reference.optimize import Group
+from corner_metadrive.reference.schedule import Schedule
+from corner_metadrive.reference.training import Outcomes, calibrated, train_network
+from corner_metadrive.risk.measures import RISKS, Risk
+from corner_metadrive.risk.ttc_risk import holds_lanes
+from corner_metadrive.scene import Floats
+
+TTC_NETWORKS = 2
+
+
+def population(clips: Clips, risk: Risk) -> np.ndarray:
+    """A mask of the clips on which a measure is defined."""
+    if not risk.lanes_held:
+        return np.ones(len(clips), bool)
+    return np.array([risk.eligible(c.history) and holds_lanes(c.history, c.positions) for c in clips], bool)
+
+
+@dataclass
+class Training:
+    fit: Clips
+    stop: Clips
+    calibrate: Clips
+    recipe: Recipe
+    seed: int = 0
+    device: str = "cpu"
+    progress: bool = False
+
+    def models(self) -> Models:
+        references = {"pet": self.pet_reference}
+        if ttc := self.ttc_reference():
+            references["ttc"] = ttc
+        denoiser = train_denoiser(
+            *self.examples(), self.recipe.generator, self.recipe.denoiser,
+            seed=self.seed, device=self.device, description=self._title("Generator"),
+        )  # fmt: skip
+        return Models(references, Generator(denoiser, self.recipe.sampling))
+
+    @cached_property
+    def outcomes(self) -> list[Outcomes]:
+        """The PET outcomes of the fitting, stopping and calibration clips."""
+        return [Outcomes.measured(clips, RISKS["pet"]) for clips in (self.fit, self.stop, self.calibrate)]
+
+    @cached_property
+    def pet_reference(self) -> Reference:
+        fit, stop, calibrate = self.outcomes
+        if self.recipe.labelling:
+            networks = [self._network("pet", fit, stop, self.recipe.reference, 0, "PET reference")]
+        else:
+            networks = self.fold_networks
+        return calibrated(networks, calibrate, Traffic.of(self.calibrate).clusters())
+
+    @cached_property
+    def fold_networks(self) -> list[ReferenceNetwork]:
+        """Network k has seen no vehicle of fold k."""
+        (fit, stop, _), traffic, folds = self.outcomes, Traffic.of(self.fit), self.recipe.folds
+        schedule = self.recipe.labelling or self.recipe.reference
+        return [
+            self._network(
+                "pet", fit.where(~traffic.touching(traffic.folds(folds) == fold)), stop, schedule, fold + 1,
+                f"PET reference, fold {fold + 1} of {folds}",
+            )
+            for fold in range(folds)
+        ]  # fmt: skip
+
+    def ttc_reference(self) -> Reference | None:
+        """None if there is too little car following."""
+        parts = [clips.take(population(clips, RISKS["ttc"])) for clips in (self.fit, self.stop, self.calibrate)]
+        if any(len(part) < least / 2 for part, least in zip(parts, LEAST_CLIPS, strict=False)):
+            return None
+        fit, stop, calibrate = (Outcomes.measured(part, RISKS["ttc"]) for part in parts)
+        count = 1 if self.recipe.labelling else TTC_NETWORKS
+        networks = [
+            self._network("ttc", fit, stop, self.recipe.ttc, k, f"TTC reference, {k + 1} of {count}")
+            for k in range(count)
+        ]
+        return calibrated(networks, calibrate, Traffic.of(parts[2]).clusters())
+
+    def examples(self) -> tuple[list[Group], list[Group]]:
+        """What the generator is fitted and stopped on."""
+        stopping = self.pet_reference(self.outcomes[1].histories)
+        labels = np.array([label(value, each) for value, each in zip(self.outcomes[1].values, stopping, strict=True)])
+        return examples(self.fit, self.labels()), examples(self.stop, labels)
+
+    def labels(self) -> Floats:
+        """Each fitting clip's condition, from the network that has not seen it. A clip across folds has none."""
+        (fit, _, calibrate), traffic = self.outcomes, Traffic.of(self.fit)
+        fold_of, clusters = traffic.common(traffic.folds(self.recipe.folds)), Traffic.of(self.calibrate).clusters()
+        conditions = np.zeros((len(fit), CONDITION))
+        for fold, network in enumerate(self.fold_networks):
+            rows = np.flatnonzero(fold_of == fold)
+            references = calibrated([network], calibrate, clusters)([fit.histories[row] for row in rows])
+            for row, reference in zip(rows, references, strict=True):
+                conditions[row] = label(fit.values[row], reference)
+        return conditions
+
+    def _network(
+        self, risk: str, fit: Outcomes, stop: Outcomes, schedule: Schedule, number: int, title: str
+    ) -> ReferenceNetwork:
+        return train_network(
+            NETWORKS[self.recipe.network], RISKS[risk], fit, stop, schedule,
+            seed=100 * self.seed + number, device=self.device, description=self._title(title),
+        )  # fmt: skip
+
+    def _title(self, text: str) -> str | None:
+        return text if self.progress else None
