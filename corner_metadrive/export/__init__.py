@@ -1,0 +1,1 @@
+"""A run's scenarios for other simulators, and its episode table for spreadsheets."""

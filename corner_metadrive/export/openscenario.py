@@ -1,0 +1,105 @@
+"""A scenario as OpenSCENARIO XML 1.2. The ego is only placed and set moving: the user's stack drives it."""
+
+import json
+from pathlib import Path
+from xml.etree.ElementTree import Element, ElementTree, indent
+
+import numpy as np
+from scenariogeneration import xosc
+
+from corner_metadrive.episode.poses import HEADING, VX, VY, X, Y
+from corner_metadrive.episode.vehicle import MAX_ACCELERATION, MAX_STEERING, MIN_ACCELERATION, wheelbase
+from corner_metadrive.export.opendrive import road_of
+from corner_metadrive.export.scripts import Script
+from corner_metadrive.render.bodies import height_of
+from corner_metadrive.render.footage import TRUCK_LENGTH
+from corner_metadrive.scene import DT, FRAMES, HORIZON, Floats
+
+MINOR_VERSION = 2
+DECIMALS = 5  # a heading's last digit moves a truck's centre by under 0.1 mm
+MAX_SPEED = 100.0  # m/s; the format demands a limit, and our vehicles have none
+WHEEL_DIAMETER = 0.7  # m
+TRACK_SHARE = 0.85  # of the width
+TIMES = (np.arange(FRAMES) * DT).round(2).tolist()
+PARAMETER_TYPES = {str: "string", bool: "boolean", int: "int", float: "double"}
+AT_ONCE = xosc.TransitionDynamics(xosc.DynamicsShapes.step, xosc.DynamicsDimension.time, 0)
+
+
+def write_openscenario(script: Script, folder: Path) -> None:
+    """Write `<episode>.xosc` and the `<episode>.xodr` that it refers to."""
+    # The notice may be users' text. It never starts the value, where a `$` would make it a parameter.
+    title = "".join(c if c.isprintable() else " " for c in f"Episode {script.episode_id}. {script.notice}".strip())
+    road_file = f"{script.file_stem}.xodr"
+    _write(road_of(script, title), folder / road_file)
+    _write(_scenario(script, title, road_file), folder / f"{script.file_stem}.xosc")
+
+
+def _write(root: Element, path: Path) -> None:
+    indent(root, "\t")
+    ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
+
+
+def _scenario(script: Script, title: str, road_file: str) -> Element:
+    entities, init, act = xosc.Entities(), xosc.Init(), xosc.Act("Traffic", _at(0, "start"))
+    for row, name in enumerate(script.names):
+        states, (length, width) = script.states[row], script.scenario.sizes[row].tolist()
+        path = _rear_axle(states, length)
+        entities.add_scenario_object(name, _vehicle(name, length, width, script.past[row]))
+        init.add_init_action(name, xosc.TeleportAction(path[0]))
+        init.add_init_action(name, xosc.AbsoluteSpeedAction(np.hypot(*states[0, [VX, VY]]).round(DECIMALS), AT_ONCE))
+        if row > 0:
+            act.add_maneuver_group(_follow(name, path))
+    story = xosc.Story("Script")
+    story.add_act(act)
+    storyboard = xosc.StoryBoard(init, _at(HORIZON, "stop"))
+    storyboard.add_story(story)
+    parts = (_parameters(script), entities, storyboard, xosc.RoadNetwork(road_file), xosc.Catalog())
+    element: Element = xosc.Scenario(title, "corner-metadrive", *parts, osc_minor_version=MINOR_VERSION).get_element()
+    return element
+
+
+def _parameters(script: Script) -> xosc.ParameterDeclarations:
+    parameters = xosc.ParameterDeclarations()
+    for name, value in script.request.items():
+        text = value if isinstance(value, str) else json.dumps(value)
+        parameters.add_parameter(xosc.Parameter(name, PARAMETER_TYPES[type(value)], text))
+    return parameters
+
+
+def _vehicle(name: str, length: float, width: float, past: Floats) -> xosc.Vehicle:
+    """The standard puts a vehicle's origin on the ground, under the middle of its rear axle."""
+    category = xosc.VehicleCategory.truck if length > TRUCK_LENGTH else xosc.VehicleCategory.car
+    height, base, track = height_of(length), round(wheelbase(length), DECIMALS), round(TRACK_SHARE * width, 2)
+    box = xosc.BoundingBox(width, length, height, base / 2, 0, height / 2)
+    front = xosc.Axle(MAX_STEERING, WHEEL_DIAMETER, track, base, WHEEL_DIAMETER / 2)
+    rear = xosc.Axle(0, WHEEL_DIAMETER, track, 0, WHEEL_DIAMETER / 2)
+    vehicle = xosc.Vehicle(name, category, box, front, rear, MAX_SPEED, MAX_ACCELERATION, -MIN_ACCELERATION)
+    vehicle.add_property("history", json.dumps(past.round(DECIMALS).tolist()))
+    return vehicle
+
+
+def _rear_axle(states: Floats, length: float) -> list[xosc.WorldPosition]:
+    heading, back = states[:, HEADING], wheelbase(length) / 2
+    poses = np.column_stack([states[:, X] - back * np.cos(heading), states[:, Y] - back * np.sin(heading), heading])
+    return [xosc.WorldPosition(x, y, h=h) for x, y, h in poses.round(DECIMALS).tolist()]
+
+
+def _follow(name: str, path: list[xosc.WorldPosition]) -> xosc.ManeuverGroup:
+    """Be at each point at its time, whatever the ego does."""
+    trajectory = xosc.Trajectory(f"{name}Trajectory", closed=False)
+    trajectory.add_shape(xosc.Polyline(TIMES, path))
+    action = xosc.FollowTrajectoryAction(trajectory, xosc.FollowingMode.position, xosc.ReferenceContext.absolute, 1, 0)
+    event = xosc.Event(f"{name}Event", xosc.Priority.override)
+    event.add_action(f"{name}Action", action)
+    event.add_trigger(_at(0, "start"))
+    maneuver = xosc.Maneuver(f"{name}Maneuver")
+    maneuver.add_event(event)
+    group = xosc.ManeuverGroup(f"{name}Group")
+    group.add_actor(name)
+    group.add_maneuver(maneuver)
+    return group
+
+
+def _at(time: float, point: str) -> xosc.ValueTrigger:
+    condition = xosc.SimulationTimeCondition(round(time, 2), xosc.Rule.greaterOrEqual)
+    return xosc.ValueTrigger(point, 0, xosc.ConditionEdge.none, condition, point)
