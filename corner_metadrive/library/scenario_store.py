@@ -28,6 +28,7 @@ _SCENARIO_LABELS: dict[str, type] = {
     "encounter": str,
     "tries": int,
     "sound": bool,
+    "physical": bool,
 }
 _ARRAYS = ("past_positions", "past_velocities", "sizes", "lane_edges", "knots", "levels", "positions")
 _SCHEMA = _HISTORY_LABELS | _SCENARIO_LABELS | dict.fromkeys(_ARRAYS, bytes)

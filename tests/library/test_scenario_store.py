@@ -10,7 +10,7 @@ from tests.scenes import Car, scenario
 
 CUT_IN = scenario(Car(), Car(x=20.1, lane=1, to_lane=0), Car(x=-31.7), p=0.9, draw=2, id=7, recording="3", cluster="c")
 SCENARIOS = [
-    replace(CUT_IN, encounter="cut_in", tries=np.int64(3), sound=np.False_),
+    replace(CUT_IN, encounter="cut_in", tries=np.int64(3), sound=np.False_, physical=True),
     scenario(Car(), Car(x=40, acceleration=-1 / 3), lanes=2),
 ]
 

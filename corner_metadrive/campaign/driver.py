@@ -1,0 +1,167 @@
+"""What a worker does: generate scenarios, and drive one planner through them."""
+
+import hashlib
+import pickle
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from corner_metadrive.campaign.job import Job
+from corner_metadrive.campaign.requests import Requests
+from corner_metadrive.campaign.rows import TIMING_COLUMNS, Failure, Result, request_label
+from corner_metadrive.campaign.watch import Watch
+from corner_metadrive.episode.batch import Episodes
+from corner_metadrive.episode.outcome import Outcome
+from corner_metadrive.errors import InputError
+from corner_metadrive.library.scenario_store import scenario_bytes
+from corner_metadrive.planning.protocol import BadAction, Planner
+from corner_metadrive.scene import Scenario
+
+if TYPE_CHECKING:
+    from corner_metadrive.envs.single import CornerPercentileEnv
+    from corner_metadrive.library.library import Library
+
+LOADING = 60.0  # s, beyond the timeout, to build a planner or to reset the env
+
+
+def episode_seed(seed: int, scenario: Scenario) -> int:
+    """What the planner's `reset` gets. It depends on no order, so a replay gets the same."""
+    text = f"{seed} {scenario.history.key} {request_label(scenario)} {scenario.draw}"
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=4).digest()) >> 1
+
+
+class Driver:
+    """`announce` hears of each time limit (see `Watch`) and of each scenario that aiming is about to try."""
+
+    def __init__(self, job: Job, announce: Callable[[Any], None] = lambda _: None) -> None:
+        self._job, self._driving, self._announce = job, job.driving, announce
+        self._watch = Watch(announce)
+        self._planner: Planner | None = None
+        self._env: CornerPercentileEnv | None = None
+        self._failed = False
+        self._candidate: Scenario | None = None
+
+    def prepare(self) -> bool:
+        """Have a sound planner, or raise InputError. Tells whether it drives many episodes at once."""
+        if self._planner is None or self._failed:
+            with self._watch.limit(self._driving.timeout + LOADING):
+                if self._planner is not None:  # a fault may have left it in any state
+                    with suppress(Exception):
+                        self._planner.close()
+                self._planner, self._failed = self._load(), False
+        if self._driving.sim == "batched":
+            return self._planner.batched and self._driving.aim != "planner"
+        if self._env is None:
+            from corner_metadrive.envs.single import CornerPercentileEnv
+
+            options = {"traffic": self._driving.traffic, "physics": self._driving.physics}
+            self._env = CornerPercentileEnv(interface=self._planner.interface, policy=self._planner.policy, **options)
+        return False
+
+    def generate(self, part: Sequence[Requests]) -> bytes:
+        return scenario_bytes(scenario for requests in part for scenario in requests.generate(self._library))
+
+    def drive(self, scenarios: Sequence[Scenario]) -> list[Result] | Failure:
+        self.prepare()
+        aiming = self._driving.aim == "planner" and scenarios[0].p is not None
+        library, self._candidate = self._library if aiming else None, None
+        try:
+            if library is not None:
+                return [self._aim(library, scenarios[0])]
+            return [Result(each.metrics, each.ego, each.others) for each in self.roll_out(scenarios)]
+        except BaseException as error:  # sys.exit() too
+            self._failed = True
+            status = "bad_action" if isinstance(error, BadAction) else "error"
+            line = f"{type(error).__name__}: {error}".splitlines()[0][:300]
+            return Failure(status, line, traceback.format_exc(), self._candidate)
+
+    def roll_out(self, scenarios: Sequence[Scenario]) -> list[Outcome]:
+        """Drive a prepared planner, and let its faults through. Only a batched one takes several scenarios."""
+        assert self._planner is not None
+        seeds = [episode_seed(self._driving.seed, scenario) for scenario in scenarios]
+        if self._env is None:
+            return self._without_engine(self._planner, scenarios, seeds)
+        return [self._in_env(self._planner, self._env, scenarios[0], seeds[0])]
+
+    def close(self) -> None:
+        for each in (self._planner, self._env):
+            if each is not None:
+                each.close()
+
+    def _load(self) -> Planner:
+        try:
+            spec = pickle.loads(self._job.planner)
+        except Exception as error:
+            raise InputError(
+                f"The planner did not reach its worker process: {error!r}. Name it as file.py:Name."
+            ) from None
+        planner: Planner = spec.load()
+        if planner.interface == "metadrive" and self._driving.sim == "batched":
+            raise InputError(f"The planner {spec.name} uses MetaDrive's sensors, which need --sim metadrive.")
+        return planner
+
+    @cached_property
+    def _library(self) -> "Library":
+        from corner_metadrive.library.library import Library
+
+        return Library.open(**self._job.library)
+
+    def _aim(self, library: "Library", scenario: Scenario) -> Result:
+        from corner_metadrive.campaign.aim import aim
+
+        def rollout(candidate: Scenario) -> Outcome:
+            self._candidate = candidate
+            self._announce(candidate)
+            return self.roll_out([candidate])[0]
+
+        aimed = aim(library, scenario, rollout)
+        outcome = rollout(aimed.scenario)  # the row is that of the stored scenario, as a replay would give it
+        row = outcome.metrics | {"aim": aimed.verdict, "rollouts": aimed.rollouts}
+        return Result(row, outcome.ego, outcome.others, aimed=aimed.scenario)
+
+    def _in_env(self, planner: Planner, env: "CornerPercentileEnv", scenario: Scenario, seed: int) -> Outcome:
+        with self._watch.limit(self._driving.timeout + LOADING):
+            obs, info = env.reset(seed=seed, options={"scenario": scenario})
+        now, seconds, done = self._watch.now, [], False
+        with self._watch.limit(self._driving.timeout):
+            planner.reset(info["history"], seed)
+            while not done:
+                start = now()
+                action = planner.act(obs)
+                seconds.append(now() - start)
+                obs, _, terminated, truncated, _ = env.step(action)
+                done = terminated or truncated
+        assert env.outcome is not None
+        # MetaDrive runs a BasePolicy inside its own step, where its time cannot be told apart.
+        return env.outcome if planner.policy else _timed([env.outcome], seconds)[0]
+
+    def _without_engine(self, planner: Planner, scenarios: Sequence[Scenario], seeds: list[int]) -> list[Outcome]:
+        episodes = Episodes(scenarios, traffic=self._driving.traffic)
+        now, seconds = self._watch.now, []
+        with self._watch.limit(self._driving.timeout):
+            if planner.batched:
+                planner.reset_batch([scenario.history for scenario in scenarios], seeds)
+            else:
+                planner.reset(scenarios[0].history, seeds[0])
+            while not episodes.done.all():
+                obs = episodes.observe() if planner.batched else _first(episodes.observe())
+                start = now()
+                actions = planner.act_batch(obs) if planner.batched else planner.act(obs)[None]
+                seconds.append((now() - start) / len(scenarios))
+                episodes.step(actions)
+        return _timed([episodes.outcome(index) for index in range(len(scenarios))], seconds)
+
+
+def _first(batch: dict[str, Any]) -> dict[str, Any]:
+    return {name: value[0, ...] for name, value in batch.items()}
+
+
+def _timed(outcomes: list[Outcome], seconds: list[float]) -> list[Outcome]:
+    timing = dict(zip(TIMING_COLUMNS, (1e3 * float(np.mean(seconds)), 1e3 * max(seconds)), strict=True))
+    for outcome in outcomes:
+        outcome.metrics.update(timing)
+    return outcomes

@@ -1,0 +1,84 @@
+"""How episodes are driven, and everything else that a worker is told when it starts."""
+
+import math
+import pickle
+import sys
+from dataclasses import dataclass, field
+from numbers import Real
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import cloudpickle
+
+from corner_metadrive.campaign.requests import check_count
+from corner_metadrive.episode.batch import TRAFFIC
+from corner_metadrive.errors import InputError
+from corner_metadrive.planning.loading import PlannerSpec
+
+if TYPE_CHECKING:
+    from corner_metadrive.library.library import Library
+
+CHOICES = {
+    "sim": ("metadrive", "batched"),
+    "traffic": TRAFFIC,
+    "physics": ("kinematic", "bullet"),
+    "aim": ("generated", "planner"),
+}
+
+
+@dataclass(frozen=True)
+class Driving:
+    """Beside the planner and the scenario, these decide an episode's row."""
+
+    sim: str = "metadrive"
+    traffic: str = "scripted"
+    physics: str = "kinematic"
+    aim: str = "generated"  # whose encounter is to meet the request: the generated ego's, or the planner's
+    timeout: float = 60.0  # s an episode
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise InputError(f"{name} must be {' or '.join(choices)}, not {getattr(self, name)!r}.")
+        if not isinstance(self.timeout, Real) or math.isnan(self.timeout) or self.timeout <= 0:
+            raise InputError(f"timeout must be a positive number of seconds an episode, not {self.timeout!r}.")
+        if self.sim == "batched" and self.physics == "bullet":
+            raise InputError("Bullet physics needs the engine. Use --sim metadrive.")
+        object.__setattr__(self, "timeout", float(self.timeout))
+        object.__setattr__(self, "seed", check_count("seed", self.seed, 0, sys.maxsize))
+
+
+@dataclass(frozen=True)
+class Job:
+    planner: bytes  # a pickled PlannerSpec, which only the supervised process opens
+    driving: Driving
+    library: dict[str, Any] = field(default_factory=dict)  # arguments of Library.open
+    folder: Path = field(default_factory=Path.cwd)
+    import_path: list[str] = field(default_factory=lambda: [str(Path(entry).resolve()) for entry in sys.path])
+
+
+def make_job(planner: PlannerSpec, driving: Driving, library: "Library | None" = None, device: str = "cpu") -> Job:
+    if library is None:
+        return Job(_pickled(planner), driving)
+    return Job(_pickled(planner), driving, {"data": library.path, "models": library.models_path, "device": device})
+
+
+def _pickled(spec: PlannerSpec) -> bytes:
+    """Code that a worker cannot import travels by value. cloudpickle sees to that for `__main__` only."""
+    name = getattr(spec.planner, "__module__", None) or "__main__"
+    package = name.partition(".")[0]
+    found = name == "__main__" or any(finder.find_spec(package, None) for finder in sys.meta_path)
+    module = None if found else sys.modules.get(name)
+    try:
+        if module:
+            cloudpickle.register_pickle_by_value(module)
+        return cloudpickle.dumps(spec)
+    except (pickle.PicklingError, TypeError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"The planner {spec.name} cannot be sent to a worker process ({error}). "
+            "Pass its class, and open files, sockets and locks in __init__."
+        ) from None
+    finally:
+        if module:
+            cloudpickle.unregister_pickle_by_value(module)

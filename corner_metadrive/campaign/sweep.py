@@ -1,0 +1,150 @@
+"""Sweeps: one planner, driven through many requested futures."""
+
+import hashlib
+from collections.abc import Sequence
+from numbers import Real
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from corner_metadrive.campaign.conduct import Plan, conduct
+from corner_metadrive.campaign.job import Driving, make_job
+from corner_metadrive.campaign.requests import (
+    PART,
+    Requests,
+    check_count,
+    check_episodes,
+    choose_histories,
+    in_parts,
+    pieces,
+)
+from corner_metadrive.campaign.run import Run
+from corner_metadrive.distribution import check_percentile
+from corner_metadrive.errors import InputError
+from corner_metadrive.library.scenario_store import content_hash
+from corner_metadrive.planning.loading import PlannerSpec
+from corner_metadrive.risk.encounter import check_encounter
+from corner_metadrive.risk.measures import risk_named
+from corner_metadrive.scene import History, Scenario
+
+if TYPE_CHECKING:
+    from corner_metadrive.library.library import Library
+
+PAPER_REQUESTS = (0.1, 0.3, 0.5, 0.7, 0.9)
+
+Values = float | Sequence[float] | None
+
+
+def sweep(
+    planner: Any = "idm-mobil",
+    *,
+    data: "str | Path | Library | None" = None,
+    models: str | Path | None = None,
+    p: Values = None,
+    pet: Values = None,
+    ttc: Values = None,
+    histories: int | Sequence[int | History] | None = None,
+    draws: int = 3,
+    split: str = "test",
+    seed: int = 0,
+    risk: str | None = None,
+    encounter: str | None = None,
+    aim: str = "generated",
+    traffic: str = "scripted",
+    sim: str = "metadrive",
+    physics: str = "kinematic",
+    timeout: float = Driving.timeout,
+    planner_args: dict[str, Any] | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
+    device: str = "cpu",
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> Run:
+    """Drive a planner through the recorded future of each history, then through `draws` futures for each request.
+
+    planner: a name as on the command line, a class, an instance or a function. It runs in worker processes.
+    p, pet, ttc: the requests, as percentiles or in seconds. Without any, p is 0.1, 0.3, 0.5, 0.7 and 0.9.
+    histories: how many to sample (96 by default), or the histories themselves, or their ids.
+    aim: "planner" moves the other vehicles until the encounter that this planner meets is the requested one.
+    out: the run's folder, in which an interrupted sweep resumes. Without it, the run lasts until Python exits.
+    progress: show progress, and print the summary.
+    """
+    from corner_metadrive.library.library import Library
+
+    spec, driving = PlannerSpec(planner, planner_args), Driving(sim, traffic, physics, aim, timeout, seed)
+    risk, asked = _asked(risk, p=p, pet=pet, ttc=ttc)
+    draws = check_count("draws", draws)
+    check_encounter(encounter)
+    spec.fingerprint()  # a mistyped file is refused before any fitting
+    library = Library.open(data, device=device, models=models)
+    chosen = choose_histories(library, histories, split, driving.seed, risk=risk, encounter=encounter)
+
+    requests = [Requests([history for history in chosen if history.id >= 0], risk=risk)]
+    requests += [Requests(chosen, by, values, range(draws), risk, encounter) for by, values in asked.items()]
+    settings = sample_settings(library, chosen, split) | asked | {"draws": draws, "risk": risk, "encounter": encounter}
+    plan = Plan(notices_of(library, asked.get("p", ())), settings, requested=in_parts(requests))
+    job = make_job(spec, driving, library, device)
+    run = conduct(
+        plan, spec, job, out=out, overwrite=overwrite, workers=workers, ray=ray, progress=progress, reuse=True
+    )
+    if progress:
+        print(run)
+    return run
+
+
+def run_scenarios(
+    planner: Any,
+    scenarios: Sequence[Scenario],
+    *,
+    notices: Sequence[str] = (),
+    settings: dict[str, Any] | None = None,
+    seed: int = 0,
+    traffic: str = "scripted",
+    sim: str = "metadrive",
+    physics: str = "kinematic",
+    timeout: float = Driving.timeout,
+    planner_args: dict[str, Any] | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> Run:
+    """Drive a planner through frozen scenarios, a row each, in their order. The run keeps `settings` and `notices`."""
+    spec, driving = PlannerSpec(planner, planner_args), Driving(sim, traffic, physics, timeout=timeout, seed=seed)
+    check_episodes(len(scenarios))
+    plan = Plan(notices, {**(settings or {}), "frozen_hash": content_hash(scenarios)}, frozen=pieces(scenarios, PART))
+    job = make_job(spec, driving)
+    return conduct(plan, spec, job, out=out, overwrite=overwrite, workers=workers, ray=ray, progress=progress)
+
+
+def sample_settings(library: "Library", histories: Sequence[History], split: str) -> dict[str, Any]:
+    """What a run records of where its histories came from."""
+    keys = hashlib.sha256(repr([history.key for history in histories]).encode()).hexdigest()[:16]
+    origin = {"source": library.source.name, "library": library.id, "split": split}
+    return origin | {"histories": len(histories), "history_hash": keys}
+
+
+def notices_of(library: "Library", requests: Sequence[float]) -> list[str]:
+    return [*library.notices, *filter(None, map(library.tail_notice, requests))]
+
+
+def _asked(risk: str | None, **given: Values) -> tuple[str, dict[str, list[float]]]:
+    """The risk measure, and the distinct values of each kind of request that was given."""
+    asked = {by: _values(by, values) for by, values in given.items() if values is not None}
+    measures = {risk, *asked} - {None, "p"}
+    if len(measures) > 1:
+        raise InputError("A sweep has one risk measure. Give --pet with --risk pet, or --ttc with --risk ttc.")
+    measure = risk_named(str(measures.pop()) if measures else "pet")
+    for value in asked.get(measure.name, ()):
+        if not 0 <= value <= measure.cap:
+            raise InputError(f"{measure.name} must be from 0 to {measure.cap:g} seconds, not {value!r}.")
+    return measure.name, {by: values for by, values in asked.items() if values} if asked else {"p": [*PAPER_REQUESTS]}
+
+
+def _values(by: str, values: Any) -> list[float]:
+    listed = list(values) if hasattr(values, "__iter__") and not isinstance(values, str) else [values]
+    if by != "p" and not all(isinstance(value, Real) for value in listed):
+        raise InputError(f"{by} must be a number of seconds or a list of them, not {values!r}.")
+    return list(dict.fromkeys(map(check_percentile if by == "p" else float, listed)))

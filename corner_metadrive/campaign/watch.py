@@ -1,0 +1,50 @@
+"""The clock that a planner is timed by."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from numba.core import event
+
+
+class Watch(event.Listener):
+    """It stands still while numba compiles, so that a first episode neither times out nor looks slow.
+
+    `announce` is told how many seconds the process may stay silent from now on; None is no limit.
+    """
+
+    def __init__(self, announce: Callable[[float | None], None]) -> None:
+        self._announce = announce
+        self._deadline: float | None = None
+        self._compiled = 0.0  # s
+        self._stopped_at = 0.0
+        self._depth = 0  # kernels compile the kernels that they call
+
+    def now(self) -> float:
+        return time.perf_counter() - self._compiled
+
+    @contextmanager
+    def limit(self, seconds: float) -> Iterator[None]:
+        self._set(self.now() + seconds)
+        try:
+            with event.install_listener("numba:compiler_lock", self):
+                yield
+        finally:
+            self._set(None)
+
+    def on_start(self, _: Any) -> None:
+        self._depth += 1
+        if self._depth == 1:
+            self._stopped_at = time.perf_counter()
+            self._announce(None)
+
+    def on_end(self, _: Any) -> None:
+        self._depth -= 1
+        if self._depth == 0:
+            self._compiled += time.perf_counter() - self._stopped_at
+            self._set(self._deadline)
+
+    def _set(self, deadline: float | None) -> None:
+        self._deadline = deadline
+        self._announce(None if deadline is None else deadline - self.now())

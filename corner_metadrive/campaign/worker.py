@@ -1,0 +1,44 @@
+"""The worker process: it calls a `Driver`'s methods for its supervisor, until that hangs up."""
+
+import faulthandler
+import os
+import pickle
+import signal
+import traceback
+from contextlib import closing, suppress
+from functools import partial
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+from corner_metadrive.campaign.driver import Driver
+from corner_metadrive.errors import InputError
+
+
+class Reply(NamedTuple):
+    value: Any = None
+    error: Exception | None = None
+
+
+def send(connection: Connection, message: Any) -> None:
+    connection.send_bytes(pickle.dumps(message, protocol=5))  # older protocols make read-only arrays writable
+
+
+def serve(socket: int, stack_file: int) -> None:
+    # The stack at a crash, or when the supervisor ends a hang. It needs no interpreter lock.
+    faulthandler.enable(stack_file)
+    faulthandler.register(signal.SIGTERM, stack_file, chain=True)
+    os.set_inheritable(socket, False)
+    connection = Connection(socket)
+    with closing(Driver(connection.recv(), partial(send, connection))) as driver, suppress(EOFError, ConnectionError):
+        while True:
+            method, arguments = connection.recv()
+            send(connection, _call(getattr(driver, method), arguments))
+
+
+def _call(method: Any, arguments: tuple) -> Reply:
+    try:
+        return Reply(method(*arguments))
+    except InputError as error:
+        return Reply(error=error)
+    except Exception:  # not the planner's: those come back as a `Failure`
+        return Reply(error=RuntimeError(f"A worker failed:\n{traceback.format_exc()}"))
