@@ -56,7 +56,7 @@ def conduct(
     reuse: bool = False,
 ) -> Run:
     """Make the run, or the rest of it. With `reuse`, a folder that holds it finished is returned and not refused."""
-    folder, settings = _folder(out), _settings(plan, planner, job)
+    folder, settings = folder_for(out), _settings(plan, planner, job)
     if run := finished_run(folder, settings, overwrite):
         # A planner's imports and weights may have changed unseen, so an old result must never pass for a new one.
         again = f"{folder} holds this run already. To drive it again, give --overwrite."
@@ -79,7 +79,7 @@ def conduct(
     return Run.open(folder)
 
 
-def _folder(out: str | Path | None) -> Path:
+def folder_for(out: str | Path | None) -> Path:
     if out is not None:
         return Path(out).expanduser()
     scratch = tempfile.mkdtemp(prefix="corner-run-")

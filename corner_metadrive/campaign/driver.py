@@ -157,7 +157,7 @@ class Driver:
 
 
 def _first(batch: dict[str, Any]) -> dict[str, Any]:
-    return {name: value[0, ...] for name, value in batch.items()}
+    return {name: value[0] if name == "lanes" else value[0, ...] for name, value in batch.items()}
 
 
 def _timed(outcomes: list[Outcome], seconds: list[float]) -> list[Outcome]:

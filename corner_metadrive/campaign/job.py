@@ -61,7 +61,7 @@ class Job:
 def make_job(planner: PlannerSpec, driving: Driving, library: "Library | None" = None, device: str = "cpu") -> Job:
     if library is None:
         return Job(_pickled(planner), driving)
-    return Job(_pickled(planner), driving, {"data": library.path, "models": library.models_path, "device": device})
+    return Job(_pickled(planner), driving, {"data": library.path, "device": device})
 
 
 def _pickled(spec: PlannerSpec) -> bytes:

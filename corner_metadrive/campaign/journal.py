@@ -24,7 +24,7 @@ from corner_metadrive.library.scenario_store import (
 from corner_metadrive.storage import require_vacant, write_manifest
 
 # What a run and its commands write. Overwriting removes these, the manifest first, and leaves the user's own files.
-OWN_FILES = (MANIFEST, EPISODES, "report.html", "verdict.json", "summary.md")
+OWN_FILES = (MANIFEST, EPISODES, "report.html", "estimate.parquet", "verdict.json", "summary.md")
 OWN_FOLDERS = ("scenarios", "tracks", "videos")
 
 _SETUP = """

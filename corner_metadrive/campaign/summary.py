@@ -3,24 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
 import polars as pl
 
+from corner_metadrive.campaign.events import EVENTS, PET, half_width, share_interval
 from corner_metadrive.campaign.rows import RECORDED
 from corner_metadrive.risk.scores import cluster_means
 
-_PET = pl.when(pl.col("off_road")).then(0.0).otherwise("pet")  # leaving the road must not look safe
-# Means over the driven episodes. All but the last are shares.
-MEANS = {
-    "rear_collision": pl.col("rear_collision"),
-    "collision": pl.col("collision") != "none",
-    "at_fault": pl.col("at_fault"),
-    "avoidable": pl.col("avoidable"),
-    "off_road": pl.col("off_road"),
-    "hard_brake": pl.col("hard_brake"),
-    "pet_under_1s": _PET < 1,
-    "rear_tet": pl.col("rear_tet"),
-}
+MEANS = EVENTS | {"rear_tet": pl.col("rear_tet")}  # over the driven episodes
 SCRIPTED_CRASH = ", target 0"
 
 # Column: heading, scale and format.
@@ -63,30 +52,22 @@ def _summary_row(rows: pl.DataFrame) -> dict[str, Any]:
         "failed": len(rows) - len(driven),
         "request_met": None if crash else rows["request_met"].mean(),
         "median_percentile": driven.select(pl.when("off_road").then(1.0).otherwise("percentile").median()).item(),
-        "median_pet": driven.select(_PET.median()).item(),
+        "median_pet": driven.select(PET.median()).item(),
     }
     values = driven.select(**{name: value.cast(pl.Float64).fill_null(0) for name, value in MEANS.items()})
-    for name, (low, high) in zip(MEANS, _intervals(values, driven), strict=True):
-        summary |= {name: values[name].mean(), f"{name}_low": low, f"{name}_high": high}
+    clusters, histories = driven["cluster"].n_unique(), driven["history"].n_unique()
+    resampled = cluster_means(values.to_numpy(), driven["cluster"].to_numpy()) if clusters > 1 else None
+    for column, name in enumerate(MEANS):
+        mean = values.select(pl.mean(name)).item()
+        bounds: tuple[float | None, float | None] = None, None
+        if resampled is not None and name in EVENTS:
+            bounds = share_interval(mean, resampled[:, column], clusters, histories)
+        elif resampled is not None:
+            spread = half_width(resampled[:, column], clusters)
+            bounds = max(mean - spread, 0.0), mean + spread
+        summary |= {name: mean, f"{name}_low": bounds[0], f"{name}_high": bounds[1]}
     summary |= {f"aim_{verdict}": (rows["aim"] == verdict).mean() for verdict in ("met", "safer", "riskier")}
     return summary | {"rollouts": rows["rollouts"].mean()}
-
-
-def _intervals(values: pl.DataFrame, driven: pl.DataFrame) -> list[tuple[float | None, float | None]]:
-    """95 % intervals of the means, by resampling clusters."""
-    if driven["cluster"].n_unique() < 2:
-        return [(None, None)] * values.width
-    resampled = cluster_means(values.to_numpy(), driven["cluster"].to_numpy())
-    intervals = dict(zip(values.columns, np.quantile(resampled, [0.025, 0.975], axis=0).T.tolist(), strict=True))
-    unseen = unseen_bound(driven["history"].n_unique())
-    for name in values.columns[:-1]:
-        intervals[name] = {0: (0.0, unseen), 1: (1 - unseen, 1.0)}.get(values[name].mean(), intervals[name])  # type: ignore
-    return list(intervals.values())
-
-
-def unseen_bound(histories: int) -> float:
-    """The upper end of the exact 95 % interval for what no history showed. Resampling would call it impossible."""
-    return float(1 - 0.025 ** (1 / histories))
 
 
 def describe(episodes: pl.DataFrame) -> str:

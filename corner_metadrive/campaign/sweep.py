@@ -2,9 +2,8 @@
 
 import hashlib
 from collections.abc import Sequence
-from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from corner_metadrive.campaign.conduct import Plan, conduct
 from corner_metadrive.campaign.job import Driving, make_job
@@ -18,16 +17,12 @@ from corner_metadrive.campaign.requests import (
     pieces,
 )
 from corner_metadrive.campaign.run import Run
-from corner_metadrive.distribution import check_percentile
 from corner_metadrive.errors import InputError
+from corner_metadrive.library.library import Library
+from corner_metadrive.library.requests import Asked
 from corner_metadrive.library.scenario_store import content_hash
 from corner_metadrive.planning.loading import PlannerSpec
-from corner_metadrive.risk.encounter import check_encounter
-from corner_metadrive.risk.measures import risk_named
 from corner_metadrive.scene import History, Scenario
-
-if TYPE_CHECKING:
-    from corner_metadrive.library.library import Library
 
 PAPER_REQUESTS = (0.1, 0.3, 0.5, 0.7, 0.9)
 
@@ -37,7 +32,7 @@ Values = float | Sequence[float] | None
 def sweep(
     planner: Any = "idm-mobil",
     *,
-    data: "str | Path | Library | None" = None,
+    data: str | Path | Library | None = None,
     models: str | Path | None = None,
     p: Values = None,
     pet: Values = None,
@@ -70,12 +65,9 @@ def sweep(
     out: the run's folder, in which an interrupted sweep resumes. Without it, the run lasts until Python exits.
     progress: show progress, and print the summary.
     """
-    from corner_metadrive.library.library import Library
-
     spec, driving = PlannerSpec(planner, planner_args), Driving(sim, traffic, physics, aim, timeout, seed)
-    risk, asked = _asked(risk, p=p, pet=pet, ttc=ttc)
+    risk, asked = _asked(risk, encounter, p=p, pet=pet, ttc=ttc)
     draws = check_count("draws", draws)
-    check_encounter(encounter)
     spec.fingerprint()  # a mistyped file is refused before any fitting
     library = Library.open(data, device=device, models=models)
     chosen = choose_histories(library, histories, split, driving.seed, risk=risk, encounter=encounter)
@@ -119,32 +111,25 @@ def run_scenarios(
     return conduct(plan, spec, job, out=out, overwrite=overwrite, workers=workers, ray=ray, progress=progress)
 
 
-def sample_settings(library: "Library", histories: Sequence[History], split: str) -> dict[str, Any]:
+def sample_settings(library: Library, histories: Sequence[History], split: str) -> dict[str, Any]:
     """What a run records of where its histories came from."""
     keys = hashlib.sha256(repr([history.key for history in histories]).encode()).hexdigest()[:16]
     origin = {"source": library.source.name, "library": library.id, "split": split}
     return origin | {"histories": len(histories), "history_hash": keys}
 
 
-def notices_of(library: "Library", requests: Sequence[float]) -> list[str]:
+def notices_of(library: Library, requests: Sequence[float]) -> list[str]:
     return [*library.notices, *filter(None, map(library.tail_notice, requests))]
 
 
-def _asked(risk: str | None, **given: Values) -> tuple[str, dict[str, list[float]]]:
+def _asked(risk: str | None, encounter: str | None, **given: Values) -> tuple[str, dict[str, list[float]]]:
     """The risk measure, and the distinct values of each kind of request that was given."""
-    asked = {by: _values(by, values) for by, values in given.items() if values is not None}
-    measures = {risk, *asked} - {None, "p"}
+    given = {by: values for by, values in given.items() if values is not None} or {"p": PAPER_REQUESTS}
+    measures = {risk, *given} - {None, "p"}
     if len(measures) > 1:
         raise InputError("A sweep has one risk measure. Give --pet with --risk pet, or --ttc with --risk ttc.")
-    measure = risk_named(str(measures.pop()) if measures else "pet")
-    for value in asked.get(measure.name, ()):
-        if not 0 <= value <= measure.cap:
-            raise InputError(f"{measure.name} must be from 0 to {measure.cap:g} seconds, not {value!r}.")
-    return measure.name, {by: values for by, values in asked.items() if values} if asked else {"p": [*PAPER_REQUESTS]}
-
-
-def _values(by: str, values: Any) -> list[float]:
-    listed = list(values) if hasattr(values, "__iter__") and not isinstance(values, str) else [values]
-    if by != "p" and not all(isinstance(value, Real) for value in listed):
-        raise InputError(f"{by} must be a number of seconds or a list of them, not {values!r}.")
-    return list(dict.fromkeys(map(check_percentile if by == "p" else float, listed)))
+    risk, asked = str(measures.pop()) if measures else "pet", {}
+    for by, values in given.items():
+        if numbers := Asked.of(**{"p": None, by: values}, draws=1, risk=risk, encounter=encounter).numbers:
+            asked[by] = list(dict.fromkeys(numbers))
+    return risk, asked

@@ -1,0 +1,34 @@
+"""The events that sweeps count, searches look for and estimates weigh; and 95 % intervals for their rates."""
+
+import math
+
+import numpy as np
+import polars as pl
+from scipy.special import stdtrit
+
+from corner_metadrive.scene import Floats
+
+PET = pl.when("off_road").then(0.0).otherwise("pet")  # leaving the road must not look safe
+EVENTS = {
+    "collision": pl.col("collision") != "none",
+    "rear_collision": pl.col("rear_collision"),
+    "at_fault": pl.col("at_fault"),
+    "avoidable": pl.col("avoidable"),
+    "off_road": pl.col("off_road"),
+    "hard_brake": pl.col("hard_brake"),
+    "pet_under_1s": PET < 1,
+}
+
+
+def half_width(resampled: Floats, clusters: int) -> float:
+    """From a cluster bootstrap's standard error and Student's t: its own quantiles are too narrow for few clusters."""
+    if clusters < 2:
+        return math.inf
+    return float(stdtrit(clusters - 1, 0.975) * np.nanstd(resampled) * math.sqrt(clusters / (clusters - 1)))
+
+
+def share_interval(share: float, resampled: Floats, clusters: int, histories: int) -> tuple[float, float]:
+    spread = half_width(resampled, clusters)
+    if min(share, 1 - share) < 1e-12:  # no resample shows what never happened, so take the exact binomial bound
+        spread = 1 - 0.025 ** (1 / histories)
+    return max(share - spread, 0.0), min(share + spread, 1.0)
