@@ -35,7 +35,7 @@ class Episodes:
         self.off_road = np.zeros(count, bool)
         self.applied = np.zeros((count, 2))  # the last actions, within the limits
         self.tracks = np.zeros((count, FRAMES, TRACK_COLUMNS))  # the egos'
-        self.states = np.zeros((count, FRAMES, most, COLUMNS))  # as driven so far, and as scripted from there on
+        self.states = np.zeros((count, FRAMES, most, COLUMNS))  # as driven; the others' are final one frame ahead
         self._scripts = np.zeros_like(self.states) if traffic == "reactive" else None
         self._sizes = np.zeros((count, most, 2))
         self._vehicles = np.zeros(count, np.int64)
@@ -116,13 +116,13 @@ class Episodes:
 
     def place(self, poses: Floats) -> Floats:
         """Move on one frame with the egos at `poses` (B, 4), whatever moved them there, and return the rewards."""
-        if self._scripts is not None:
-            react_all(self.states, self._scripts, self._sizes, self._vehicles, self.frames, self.done)
         rewards = np.zeros(len(self))
         judge(
             rewards, poses, self.tracks, self.states, self._sizes, self._vehicles, self._lane_edges,
             self._desired_speeds, self.frames, self.hit, self.off_road, self.done,
         )  # fmt: skip
+        if self._scripts is not None:
+            react_all(self.states, self._scripts, self._sizes, self._vehicles, self.frames, self.done)
         return rewards
 
     def poses(self, episode: int) -> Floats:

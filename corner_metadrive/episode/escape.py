@@ -103,7 +103,7 @@ def replays_clean(
         course = min(max(math.atan2(sideways, speed), -SWERVE_HEADING), SWERVE_HEADING)
         steering = math.atan2((course - heading) / RESPONSE * WHEELBASE_SHARE * length, speed)
         actions[frame, 0], actions[frame, 1] = limit(speed, acceleration, steering, length)
-        x, y, heading, speed = move(x, y, heading, speed, actions[frame, 0], actions[frame, 1], length)
+        x, y, heading, speed = move(x, y, heading, speed, actions[frame, 0], actions[frame, 1], length, DT)
         if frame < STEPS and reactive:
             react(states, script, sizes, len(sizes), frame)
         if frame == STEPS:

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from corner_metadrive.episode.contact import box_of, gaps
-from corner_metadrive.episode.metrics import IN_LANE
+from corner_metadrive.episode.metrics import IN_LANE, STRADDLE_FRAMES
 from corner_metadrive.episode.poses import HEADING, VX, VY, X, Y
 from corner_metadrive.episode.rules import ACCELERATION, SPEED, Flags
 from corner_metadrive.episode.vehicle import HARD_BRAKE
 from corner_metadrive.scene import DT, STOPPED, Floats, Road
 
 CUT_IN_FRAMES = 75  # an ego that is hit within 3 s of entering a lane has cut in
-STRADDLE_FRAMES = 100  # an ego that starts between lanes has the 4 s of a lane change to finish the move
 SECOND = 25  # frames
 STANDING_GAP = 2.0  # m
 REACTION = 0.75  # s

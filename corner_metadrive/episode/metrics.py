@@ -6,23 +6,35 @@ from corner_metadrive.compiled import kernel
 from corner_metadrive.episode.contact import box_of, clearance, least_clearance
 from corner_metadrive.episode.poses import VX, X, Y
 from corner_metadrive.episode.rules import ACCELERATION, LATERAL_ACCELERATION, REWARD, SPEED
+from corner_metadrive.episode.vehicle import HARD_BRAKE
 from corner_metadrive.scene import DT, Floats
 
 IN_LANE = 0.3  # m of a vehicle's width inside a lane, for it to count as in it
 TET_THRESHOLD = 3.0  # s
 JERK_FRAMES = 5  # jerk is the change of acceleration over 0.2 s
 CLOSING = 1e-6  # m/s; less is rounding
+STRADDLE_FRAMES = 100  # an ego that starts between lanes has the 4 s of a lane change to finish the move
+
+PROXIMITY = ("min_gap", "min_ttc", "rear_tet", "rear_tet_time", "straddle_time")
+MOTION = (
+    "min_acceleration", "hard_brake_time", "max_jerk", "max_lateral_acceleration", "lateral_travel", "overspeed",
+    "reward",
+)  # fmt: skip
 
 
 @kernel
-def proximity(states: Floats, sizes: Floats, vehicles: int, lane_edges: Floats) -> tuple[float, float, float]:
-    """The least gap to any vehicle, the least TTC to the leader, and the rear TET, over the frames of `states`."""
-    min_gap, min_ttc, exposed = math.inf, math.inf, 0
+def proximity(states: Floats, sizes: Floats, vehicles: int, lane_edges: Floats) -> tuple[float, ...]:
+    """The values of PROXIMITY over the frames of `states`; infinite for what never happened."""
+    min_gap, min_ttc, exposed, first_exposed = math.inf, math.inf, 0, math.inf
+    straddled, settling = 0, True
     for frame in range(len(states)):
         scene = states[frame]
         ego, lane = box_of(scene, sizes, 0), 0
         while lane < len(lane_edges) - 2 and scene[0, Y] > lane_edges[lane + 1]:
             lane += 1
+        straddles = ego[1] - ego[4] < lane_edges[lane] or ego[1] + ego[4] > lane_edges[lane + 1]
+        settling = settling and straddles and frame <= STRADDLE_FRAMES
+        straddled += straddles and not settling
         front_gap, rear_gap, front_closing, rear_closing = math.inf, math.inf, 0.0, 0.0
         for vehicle in range(1, vehicles):
             other = box_of(scene, sizes, vehicle)
@@ -40,18 +52,22 @@ def proximity(states: Floats, sizes: Floats, vehicles: int, lane_edges: Floats) 
         if front_closing > CLOSING:
             min_ttc = min(min_ttc, front_gap / front_closing)
         if frame < len(states) - 1 and rear_gap < TET_THRESHOLD * rear_closing:
-            exposed += 1
-    return min_gap, min_ttc, exposed * DT
+            exposed, first_exposed = exposed + 1, min(first_exposed, frame * DT)
+    return min_gap, min_ttc, exposed * DT, first_exposed, straddled * DT
 
 
 @kernel
-def motion(track: Floats) -> tuple[float, float, float, float, float]:
-    """The ego's least acceleration, its largest jerk, lateral acceleration and speed, and its summed reward."""
-    least, jerk, lateral, fastest, reward = math.inf, 0.0, 0.0, track[0, SPEED], 0.0
+def motion(track: Floats, desired_speed: float) -> tuple[float, ...]:
+    """The values of MOTION over the ego's track; infinite for what never happened."""
+    least, first_hard, jerk, lateral, travel, overspeed, reward = math.inf, math.inf, 0.0, 0.0, 0.0, 0.0, 0.0
     for frame in range(1, len(track)):
-        least, fastest = min(least, track[frame, ACCELERATION]), max(fastest, track[frame, SPEED])
-        lateral = max(lateral, abs(track[frame, LATERAL_ACCELERATION]))
-        reward += track[frame, REWARD]
+        least = min(least, track[frame, ACCELERATION])
+        if least < -HARD_BRAKE:
+            first_hard = min(first_hard, frame * DT)
         if frame > JERK_FRAMES:
             jerk = max(jerk, abs(track[frame, ACCELERATION] - track[frame - JERK_FRAMES, ACCELERATION]))
-    return least, jerk / (JERK_FRAMES * DT), lateral, fastest, reward
+        lateral = max(lateral, abs(track[frame, LATERAL_ACCELERATION]))
+        travel += abs(track[frame, Y] - track[frame - 1, Y])
+        overspeed = max(overspeed, track[frame, SPEED] - desired_speed)
+        reward += track[frame, REWARD]
+    return least, first_hard, jerk / (JERK_FRAMES * DT), lateral, travel, overspeed, reward

@@ -8,14 +8,13 @@ import numpy as np
 
 from corner_metadrive.episode.escape import Escape, find_escape
 from corner_metadrive.episode.fault import judge_collision
-from corner_metadrive.episode.metrics import motion, proximity
+from corner_metadrive.episode.metrics import MOTION, PROXIMITY, motion, proximity
 from corner_metadrive.episode.observation import desired_speed
 from corner_metadrive.episode.poses import LAG
-from corner_metadrive.episode.vehicle import HARD_BRAKE
 from corner_metadrive.risk.encounter import encounter_type
 from corner_metadrive.risk.measures import risk_named
 from corner_metadrive.risk.pet import Pet, min_pet
-from corner_metadrive.scene import DT, Floats, Scenario
+from corner_metadrive.scene import DT, FRAMES, Floats, Scenario
 
 LEAST_DISTANCE = 2.0  # m: progress in a standing jam is not a ratio of two tiny numbers
 
@@ -27,9 +26,10 @@ SCHEMA: dict[str, type] = {
     "status": str, "duration": float, "pet": float, "value": float, "percentile": float, "percentile_low": float,
     "percentile_high": float, "encounter": str, "witness": int, "collision": str, "rear_collision": bool,
     "closing_speed": float, "at_fault": bool, "fault_rule": str, "avoidable": bool, "escape": str, "off_road": bool,
-    "hard_brake": bool, "min_acceleration": float, "rear_tet": float, "min_ttc": float, "min_gap": float,
-    "progress": float, "progress_ratio": float, "overspeed": float, "max_jerk": float,
-    "max_lateral_acceleration": float, "clipped_actions": int, "reward": float,
+    "hard_brake": bool, "hard_brake_time": float, "min_acceleration": float, "rear_tet": float, "rear_tet_time": float,
+    "min_ttc": float, "min_gap": float, "progress": float, "progress_ratio": float, "overspeed": float,
+    "max_jerk": float, "max_lateral_acceleration": float, "lateral_travel": float, "straddle_time": float,
+    "clipped_actions": int, "reward": float,
 }  # fmt: skip
 
 
@@ -39,6 +39,16 @@ class Outcome:
     ego: Floats  # (frames, 5): x, y, heading, speed, acceleration
     others: Floats | None = None  # (vehicles - 1, frames, 2), only if one of them left its script
     escape: Escape | None = None  # the proof that a collision was avoidable; runs do not store it
+
+
+class _Index(int):
+    """Gymnasium's vector envs put plain ints of `info` in an integer array, and fail on the next env's None."""
+
+
+def info_row(outcome: Outcome) -> dict[str, Any]:
+    """The row for an env's `info["metrics"]`."""
+    witness = outcome.metrics["witness"]
+    return outcome.metrics | {"witness": witness and _Index(witness)}
 
 
 def episode_id(scenario: Scenario) -> str:
@@ -77,18 +87,16 @@ def assess(
     history, frames = scenario.history, len(track)
     road, sizes, driven = history.road, history.sizes.copy(), states[:frames]
     positions = np.ascontiguousarray(driven[:, : history.vehicles, :2].swapaxes(0, 1))
-    min_gap, min_ttc, rear_tet = proximity(driven, sizes, history.vehicles, road.lane_edges)
-    least, jerk, lateral, fastest, reward = motion(track)
+    measured = (*proximity(driven, sizes, history.vehicles, road.lane_edges), *motion(track, desired_speed(history)))
     progress = float(track[-1, 0] - track[0, 0])
     scripted_progress = float(scenario.positions[0, -1, 0] - scenario.positions[0, 0, 0])
     row = dict.fromkeys(SCHEMA) | request_columns(scenario)
+    row.update((name, value) for name, value in zip(PROXIMITY + MOTION, measured, strict=True) if value < math.inf)
     row.update(
-        status="ok", duration=round((frames - 1) * DT, 2), encounter="none", collision="none", rear_collision=False,
-        at_fault=False, avoidable=False, off_road=off_road, hard_brake=least < -HARD_BRAKE, min_acceleration=least,
-        rear_tet=rear_tet, min_ttc=min_ttc if min_ttc < math.inf else None, min_gap=min_gap, progress=progress,
+        status="ok" if hit or off_road or frames == FRAMES else "ended_early", duration=round((frames - 1) * DT, 2),
+        encounter="none", collision="none", rear_collision=False, at_fault=False, avoidable=False, off_road=off_road,
+        hard_brake=row["hard_brake_time"] is not None, clipped_actions=clipped, progress=progress,
         progress_ratio=max(progress, LEAST_DISTANCE) / max(scripted_progress, LEAST_DISTANCE),
-        overspeed=max(fastest - desired_speed(history), 0.0), max_jerk=jerk, max_lateral_acceleration=lateral,
-        clipped_actions=clipped, reward=reward,
     )  # fmt: skip
     escape = None
     if hit:
@@ -101,7 +109,7 @@ def assess(
         )  # fmt: skip
         contact = Pet(0.0, hit, None, row["duration"], row["duration"])
         row.update(_risk_columns(scenario, positions, contact, 0.0))
-    elif not off_road:  # an episode that was cut short must not look safe
+    elif frames == FRAMES and not off_road:  # an episode that was cut short must not look safe
         pet = min_pet(positions, sizes)
         value = pet.value if scenario.risk == "pet" else risk_named(scenario.risk).measure(history, positions)
         row.update(_risk_columns(scenario, positions, pet, value))

@@ -48,7 +48,7 @@ def drive(
         applied[episode, 0], applied[episode, 1] = acceleration, steering
         if max(abs(acceleration - actions[episode, 0]), abs(steering - actions[episode, 1])) > CLIP_SLACK:
             clipped[episode] += 1
-        after = move(now[0], now[1], now[2], now[SPEED], acceleration, steering, length)
+        after = move(now[0], now[1], now[2], now[SPEED], acceleration, steering, length, DT)
         for column in range(4):
             poses[episode, column] = after[column]
     return -1

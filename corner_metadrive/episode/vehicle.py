@@ -32,11 +32,11 @@ def limit(speed: float, acceleration: float, steering: float, length: float) -> 
 
 @kernel
 def move(
-    x: float, y: float, heading: float, speed: float, acceleration: float, steering: float, length: float
+    x: float, y: float, heading: float, speed: float, acceleration: float, steering: float, length: float, dt: float
 ) -> tuple[float, float, float, float]:
-    """x, y, heading and speed one frame later, under an action that is within the limits."""
-    after = speed + acceleration * DT
-    distance = (speed + after) / 2 * DT if after >= 0 else speed**2 / (-2 * acceleration)
+    """x, y, heading and speed `dt` seconds later, under an action that is within the limits."""
+    after = speed + acceleration * dt
+    distance = (speed + after) / 2 * dt if after >= 0 else speed**2 / (-2 * acceleration)
     turn = distance * math.tan(steering) / (WHEELBASE_SHARE * length)
     chord = heading + turn / 2
     return x + distance * math.cos(chord), y + distance * math.sin(chord), heading + turn, max(after, 0.0)

@@ -1,0 +1,181 @@
+"""`gym.make("CornerPercentile-v0")`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+import numpy as np
+
+from corner_metadrive.episode.batch import check_traffic
+from corner_metadrive.episode.observation import action_space, observation_space
+from corner_metadrive.episode.outcome import Outcome, info_row
+from corner_metadrive.episode.requests import Percentiles, Requests
+from corner_metadrive.errors import InputError
+from corner_metadrive.scene import DT, Scenario
+
+if TYPE_CHECKING:
+    from corner_metadrive.library.library import Library
+    from corner_metadrive.plugin.world import World
+    from corner_metadrive.render.frames import Camera, Frame
+    from corner_metadrive.render.window import Window
+
+PERIODS = {"corner": DT, "metadrive": 0.1}  # s between actions, by interface
+LIDAR_OBSERVATION = 259  # 9 values of the ego, 10 of navigation and 240 rays
+
+
+class CornerPercentileEnv(gymnasium.Env):
+    """Drive the ego of a motorway scene for 6.96 s, while the traffic plays a future at risk percentile `p`.
+
+    Actions: acceleration in m/s² and front-wheel angle in rad, left positive, at 25 Hz. Those beyond the vehicle's
+    limits are clipped and counted.
+
+    Observations: a dict of `ego`, `others`, `valid`, `lane_edges`, `lanes`, `desired_speed`, `last_action` and `time`.
+
+    Reward: per second, up to 1 for keeping the desired speed, less up to 0.5 for harsh driving; -10 for contact or
+    leaving the road.
+
+    Start: a history from the pool and a fresh draw, unless the reset options `history`, `p`, `draw` or `scenario` pin
+    them.
+
+    End: terminated at first contact or when the ego's centre leaves the road, truncated at 6.96 s. The last step has
+    `info["metrics"]`.
+
+    Arguments: `p` to `suite` choose the scenarios (see `Requests`). `interface="metadrive"` gives MetaDrive's lidar
+    observation and [steering, throttle] at 10 Hz; `policy`, a MetaDrive `BasePolicy` class, implies it and drives in
+    place of the actions. `physics` is "kinematic" or "bullet", `traffic` "scripted" or "reactive", and `view` "chase"
+    or "top".
+    """
+
+    metadata = {"render_modes": ["rgb_array", "human"], "render_fps": round(1 / DT)}  # noqa: RUF012
+
+    def __init__(
+        self,
+        p: Percentiles | EllipsisType = ...,
+        data: "str | Path | Library | None" = None,
+        split: str = "dev",
+        risk: str = "pet",
+        encounter: str | None = None,
+        scenarios: Sequence[Scenario] | None = None,
+        suite: str | Path | None = None,
+        traffic: str = "scripted",
+        interface: str | None = None,
+        physics: str = "kinematic",
+        policy: type | None = None,
+        render_mode: str | None = None,
+        view: str = "chase",
+    ) -> None:
+        check_traffic(traffic)
+        interface = interface or ("corner" if policy is None else "metadrive")
+        _check("interface", interface, list(PERIODS))
+        _check("physics", physics, ["kinematic", "bullet"])
+        _check("render_mode", render_mode, [None, *self.metadata["render_modes"]])
+        _check("view", view, ["chase", "top"])
+        if policy is not None and interface != "metadrive":
+            raise InputError("A MetaDrive policy acts in MetaDrive's terms. Use it with interface='metadrive'.")
+        self.requests = Requests(p, data, split, risk, encounter, scenarios, suite)
+        self.traffic, self.interface, self.physics, self.policy = traffic, interface, physics, policy
+        self.render_mode, self.view = render_mode, view
+        self.metadata = self.metadata | {"render_fps": round(1 / PERIODS[interface])}
+        if interface == "corner":
+            self.observation_space, self.action_space = observation_space(), action_space()
+        else:
+            self.observation_space = gymnasium.spaces.Box(0.0, 1.0, (LIDAR_OBSERVATION,), np.float32)
+            self.action_space = gymnasium.spaces.Box(-1.0, 1.0, (2,), np.float32)
+        self.outcome: Outcome | None = None  # of the episode that has just ended
+        self._started = False
+        self._world: World | None = None
+        self._camera: Camera | None = None
+        self._window: Window | None = None
+
+    @property
+    def p(self) -> Percentiles:
+        """The request of later resets."""
+        return self.requests.p
+
+    @p.setter
+    def p(self, p: Percentiles) -> None:
+        self.requests.p = self.requests.checked(p)
+
+    @property
+    def world(self) -> "World":
+        if self._world is None or not self._started:
+            raise gymnasium.error.ResetNeeded("There is no episode yet. Call reset() first.")
+        return self._world
+
+    @property
+    def engine(self) -> Any:
+        """MetaDrive's engine. It holds the vehicles of the env that was last reset or stepped."""
+        return self.world.engine
+
+    @property
+    def scenario(self) -> Scenario:
+        return self.world.scenes.scenario
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        if seed is not None:
+            self.requests.restart()
+        if self._world is None:
+            # Only now, so that making an env is quick and leaves nothing that a fork would copy.
+            from corner_metadrive.plugin.world import World
+
+            self._world = World(self.requests, self.traffic, self.physics, PERIODS[self.interface], self.policy)
+        self.outcome, self._started = None, False
+        self._world.reset(self.np_random, options)
+        self._started = True
+        return self._observe(), self.requests.info(self.scenario)
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        world = self.world
+        if self.outcome is not None:
+            raise gymnasium.error.ResetNeeded("The episode has ended. Call reset() to start another.")
+        reward = world.step(action) if self.interface == "corner" else world.step_stock(action)
+        if not world.scenes.done:
+            return self._observe(), reward, False, False, {}
+        self.outcome = world.scenes.finish()
+        terminated = bool(world.scenes.episodes.terminated[0])
+        return self._observe(), reward, terminated, not terminated, {"metrics": info_row(self.outcome)}
+
+    def _observe(self) -> Any:
+        if self.render_mode == "human":
+            self.render()
+        if self.interface == "metadrive":
+            return self.world.lidar_observation()
+        batch = self.world.scenes.episodes.observe()
+        return {name: value[0] if name == "lanes" else value[0, ...] for name, value in batch.items()}
+
+    def render(self) -> "Frame | None":  # type: ignore[override]
+        if self.render_mode is None:
+            gymnasium.logger.warn("Nothing is drawn without a render mode. Use gym.make(..., render_mode='rgb_array').")
+            return None
+        from corner_metadrive.render.frames import Camera
+
+        self._camera = self._camera or Camera(self.view)
+        episodes = self.world.scenes.episodes
+        frame = self._camera.frame(
+            self.scenario,
+            episodes.poses(0),
+            ego=episodes.tracks[0, : episodes.frames[0] + 1, :5],
+            metrics=self.outcome and self.outcome.metrics,
+            note="Simulated traffic" if any(line.startswith("Simulated") for line in self.requests.notices) else "",
+        )
+        if self.render_mode == "rgb_array":
+            return frame
+        from corner_metadrive.render.window import Window
+
+        self._window = self._window or Window(self.metadata["render_fps"])
+        self._window.show(frame)
+        return None
+
+    def close(self) -> None:
+        for part in (self._window, self._camera, self._world):
+            if part is not None:
+                part.close()
+        self._window = self._camera = self._world = None
+
+
+def _check(name: str, value: object, choices: list[Any]) -> None:
+    if value not in choices:
+        raise InputError(f"Unknown {name} {value!r}. Choose one of {', '.join(map(repr, choices))}.")

@@ -1,0 +1,89 @@
+"""Corner cases in a MetaDrive env of your own."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from metadrive.constants import TerminationState
+from metadrive.engine.base_engine import BaseEngine
+
+from corner_metadrive.episode.batch import check_traffic
+from corner_metadrive.episode.outcome import Outcome, info_row
+from corner_metadrive.episode.requests import Percentiles, Requests
+from corner_metadrive.errors import InputError
+from corner_metadrive.plugin.engine import ONE_ENGINE, Engine
+from corner_metadrive.plugin.manager import CornerScenarioManager
+from corner_metadrive.plugin.road import RoadManager
+from corner_metadrive.scene import FRAMES, Scenario
+
+Host: Any = object  # at run time, whichever BaseEnv follows the mixin in a class's bases
+
+
+class CornerEnvMixin(Host):
+    """`class Mine(CornerEnvMixin, MyEnv)` gives MyEnv our road and traffic, and leaves the rest as it is.
+
+    `Mine(config, p=0.9)` takes MyEnv's config, then `traffic` and the arguments of `Requests`. An episode ends where
+    MyEnv or the episode rules end it, and its last step has `info["metrics"]`.
+    """
+
+    def __init__(self, config: dict[str, Any] | None = None, *, traffic: str = "scripted", **requests: Any) -> None:
+        check_traffic(traffic)
+        self.requests, self.traffic = Requests(**requests), traffic
+        self.outcome: Outcome | None = None
+        self._scenario_rng = np.random.default_rng()
+        if BaseEngine.singleton is not None:
+            raise InputError(ONE_ENGINE)
+        super().__init__(config)
+        for setting in ("is_multi_agent", "random_agent_model"):
+            if self.config[setting]:
+                raise InputError(f"A corner case has one ego, of its measured size. Set {setting} to False.")
+
+    @property
+    def p(self) -> Percentiles:
+        return self.requests.p
+
+    @p.setter
+    def p(self, p: Percentiles) -> None:
+        self.requests.p = self.requests.checked(p)
+
+    @property
+    def scenario(self) -> Scenario:
+        return self.engine.traffic_manager.scenario
+
+    def lazy_init(self) -> None:
+        if self.engine is None or self.engine.global_config is not self.config:
+            Engine(self.config)
+            self.setup_engine()
+            self._after_lazy_init()
+
+    def setup_engine(self) -> None:
+        super().setup_engine()
+        for name in ("map_manager", "traffic_manager", "object_manager"):
+            if name in self.engine.managers:
+                self.engine.managers.pop(name).destroy()
+                delattr(self.engine, name)
+        self.engine.register_manager("map_manager", RoadManager())
+        self.engine.register_manager("traffic_manager", CornerScenarioManager(self.requests, traffic=self.traffic))
+
+    def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        """Any seed will do: it picks the scenario, as do the options of CornerPercentile-v0."""
+        if seed is not None:
+            self._scenario_rng = np.random.default_rng(seed)
+            self.requests.restart()
+        self.lazy_init()
+        self.engine.traffic_manager.request(self._scenario_rng, options)
+        self.outcome = None
+        obs, info = super().reset(seed=self.start_index + int(self._scenario_rng.integers(self.num_scenarios)))
+        return obs, info | self.requests.info(self.scenario)
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        obs, reward, terminated, truncated, info = super().step(action)
+        manager = self.engine.traffic_manager
+        if terminated or truncated or manager.done:
+            if self.outcome is None:
+                self.outcome = manager.finish(off_road=bool(info.get(TerminationState.OUT_OF_ROAD)))
+                self.outcome.metrics["clipped_actions"] = None  # the limits are MyEnv's own
+            terminated = bool(terminated or manager.episodes.terminated[0])
+            truncated = bool(truncated or (not terminated and len(self.outcome.ego) == FRAMES))
+            info["metrics"] = info_row(self.outcome)
+        return obs, reward, terminated, truncated, info

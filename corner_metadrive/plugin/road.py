@@ -1,0 +1,91 @@
+"""A history's carriageway as a MetaDrive map, in the history's own coordinates."""
+
+import numpy as np
+from metadrive.component.lane.straight_lane import StraightLane
+from metadrive.component.map.pg_map import PGMap
+from metadrive.component.pgblock.first_block import FirstPGBlock
+from metadrive.component.pgblock.pg_block import PGBlock, PGBlockSocket
+from metadrive.component.road_network import Road as Link
+from metadrive.component.road_network.node_road_network import NodeRoadNetwork
+from metadrive.constants import Decoration, PGLineType
+from metadrive.manager.base_manager import BaseManager
+
+from corner_metadrive.scene import Road
+
+START, END = -300.0, 700.0  # m; at 90 m/s an episode does not reach the end
+LINK = (FirstPGBlock.NODE_1, FirstPGBlock.NODE_2)
+KEPT_MAPS = 128
+
+
+class Carriageway(FirstPGBlock):
+    """Straight lanes, each of its own width. MetaDrive numbers them from the left.
+
+    A marking is one body from end to end, broken ones too: MetaDrive detaches and attaches every body at each reset.
+    """
+
+    def __init__(self, network: NodeRoadNetwork, road: Road) -> None:
+        nowhere = Link(Decoration.start, Decoration.end)
+        PGBlock.__init__(self, 0, PGBlockSocket(nowhere, nowhere), network, random_seed=0)
+        self._block_objects: list[object] = []
+        self.lanes = []
+        for number in reversed(range(road.lanes)):
+            right, left = road.lane_edges[number : number + 2]
+            markings = [
+                PGLineType.BROKEN if 0 < edge < road.lanes else PGLineType.CONTINUOUS for edge in (number + 1, number)
+            ]
+            lane = StraightLane((START, (left + right) / 2), (END, (left + right) / 2), left - right, markings)
+            lane._polygon = np.array([(START, right), (END, right), (END, left), (START, left)])
+            self.block_network.add_lane(*LINK, lane)
+            self.lanes.append(lane)
+        self._create_in_world()
+        network.add(self.block_network)
+        self.add_sockets(self.create_socket_from_positive_road(Link(*LINK)))
+
+    def create_in_world(self) -> None:
+        for number, lane in enumerate(self.lanes):
+            self._construct_lane(lane, (*LINK, number))
+            for side in (0, 1) if lane is self.lanes[-1] else (0,):
+                ends = [lane.position(along, (side - 0.5) * lane.width) for along in (0.0, lane.length)]
+                self._construct_continuous_line(ends, lane.line_colors[side], lane.line_types[side])
+
+
+class RoadMap(PGMap):
+    def __init__(self, road: Road) -> None:
+        self.road = road
+        super().__init__({self.LANE_NUM: road.lanes, self.LANE_WIDTH: float(np.diff(road.lane_edges).mean())})
+
+    def _generate(self) -> None:
+        self.blocks.append(Carriageway(self.road_network, self.road))
+        self.road_network.after_init()
+
+    def lane_at(self, y: float) -> StraightLane:
+        return self.blocks[0].lanes[-1 - self.road.lane_of(y)]
+
+
+class RoadManager(BaseManager):
+    """The engine's `map_manager`. It shows the road that the scenario manager asks for."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.current_map: RoadMap | None = None
+        self.maps: dict[bytes, RoadMap] = {}
+
+    def show(self, road: Road) -> None:
+        key = road.lane_edges.tobytes()
+        if key not in self.maps:
+            if len(self.maps) == KEPT_MAPS:
+                self.maps.pop(next(iter(self.maps))).destroy()
+            self.maps[key] = RoadMap(road)
+        self.current_map = self.maps[key]
+        self.current_map.attach_to_world()
+
+    def before_reset(self) -> None:
+        if self.current_map is not None:
+            self.current_map.detach_from_world()
+        self.current_map = None
+
+    def destroy(self) -> None:
+        for stored in self.maps.values():
+            stored.destroy()
+        self.maps, self.current_map = {}, None
+        super().destroy()
