@@ -37,7 +37,7 @@ class Check:
     baseline: float | None = None
     interval: tuple[float, float] | None = None  # of the change from the baseline, or else of the value
     more_histories: int | None = None  # that should settle an inconclusive check; None if no number would
-    cases: tuple[Case, ...] = ()  # every episode that a count counts; for a mean that did not pass, its worst
+    cases: tuple[Case, ...] = ()  # the episodes that a count counts; for a mean that did not pass, its worst one
 
     def show(self, number: float, sign: str = "") -> str:
         if not math.isfinite(number):
@@ -73,6 +73,7 @@ class Comparison:
     failures: tuple[Case, ...]  # episodes that did not run, then new off-road and at-fault, avoidable collisions
     fixes: tuple[Case, ...]  # failures of the baseline that are gone
     notices: tuple[str, ...]
+    scenario_hash: str = ""
 
     @property
     def verdict(self) -> Verdict:
@@ -107,9 +108,8 @@ class Comparison:
 
     @property
     def extent(self) -> str:
-        return (
-            f"{self.suite}: {self.episodes:,} episodes of {self.histories:,} histories in {self.clusters:,} clusters."
-        )
+        size = f"{self.episodes:,} episodes of {self.histories:,} histories in {self.clusters:,} clusters"
+        return f"{self.suite}: {size}, content hash {self.scenario_hash}."
 
     @property
     def header(self) -> list[str]:

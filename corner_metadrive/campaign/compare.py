@@ -1,0 +1,113 @@
+"""Judging a finished run: against a baseline on the same scenarios, or against absolute limits."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from corner_metadrive.campaign import gate_checks
+from corner_metadrive.campaign.gate_metrics import BROKEN, OFF_ROAD
+from corner_metadrive.campaign.gate_verdict import Case, Check, Comparison
+from corner_metadrive.campaign.run import Run
+from corner_metadrive.campaign.suite import Suite
+from corner_metadrive.campaign.suite_frozen import joint_hash, suite_of_run
+from corner_metadrive.errors import InputError
+
+RULES = ("traffic", "physics")  # beside the scenarios, they decide what a planner meets
+ORIGINS = ("source", "library", "split", "seed", "histories", "p", "pet", "ttc", "draws", "risk", "encounter", "aim")
+FEW_CLUSTERS = 10
+
+
+def compare(baseline: Run | str | Path, run: Run | str | Path, suite: Suite | None = None) -> Comparison:
+    """Is `run` worse than `baseline`? The margins are those of `suite`, or of the suite that made the runs."""
+    baseline, run = (each if isinstance(each, Run) else Run.open(each) for each in (baseline, run))
+    _require_alike(baseline, run)
+    margins = (suite or suite_of_run(run if "suite" in run.settings else baseline)).all_margins
+    before, after = baseline.episodes, run.episodes
+    if (before["status"] != "ok").all():
+        raise InputError(f"No episode of the baseline {baseline.path} ran, so there is nothing to compare with.")
+    checks = gate_checks.against_baseline(before, after, margins, run.replay_command)
+    failures = {case.episode_id: case for check in checks if not check.unit for case in check.cases}
+    fixes = gate_checks.cases(gate_checks.fixed(before, after), baseline.replay_command)
+
+    notices = [*baseline.notices, *run.notices]
+    if lost := len(before.filter(BROKEN)):
+        notices += [f"{lost:,} episodes of the baseline did not run. They are left out of the means."]
+    if baseline.settings["version"] != run.settings["version"]:
+        notices += [
+            f"Release {baseline.settings['version']} drove the baseline; see the changelog for changed metrics."
+        ]
+    if (clusters := after["cluster"].n_unique()) < FEW_CLUSTERS:
+        notices += [f"The histories form only {clusters} clusters, so the intervals are rough."]
+    return _comparison(run, baseline, checks, failures.values(), fixes, notices)
+
+
+def judge(run: Run, suite: Suite) -> Comparison:
+    """Is `run` within the suite's absolute limits?"""
+    checks = gate_checks.against_limits(run.episodes, suite.all_limits, run.replay_command)
+    failed = run.episodes.filter(gate_checks.FAILURE).sort(~BROKEN, maintain_order=True)
+    return _comparison(run, None, checks, gate_checks.cases(failed, run.replay_command), (), list(run.notices))
+
+
+def differences(theirs: dict[str, Any], ours: dict[str, Any], their_name: str, our_name: str) -> list[str]:
+    def shown(value: Any) -> str:
+        return "not set" if value is None else repr(value)
+
+    return [
+        f"{name} is {shown(theirs.get(name))} in {their_name} and {shown(ours.get(name))} in {our_name}"
+        for name in theirs | ours
+        if theirs.get(name) != ours.get(name)
+    ]
+
+
+def _require_alike(baseline: Run, run: Run) -> None:
+    def differing(names: tuple[str, ...], with_recipe: bool = False) -> list[str]:
+        settings = [{name: each.settings.get(name) for name in names} for each in (baseline, run)]
+        if with_recipe and all("suite" in each.settings for each in (baseline, run)):
+            settings = [each.settings["suite"]["recipe"] for each in (baseline, run)]
+        return differences(settings[0], settings[1], str(baseline.path), str(run.path))
+
+    found = differing(RULES)
+    if not found and not baseline.episodes["scenario_hash"].equals(run.episodes["scenario_hash"]):
+        found = differing(ORIGINS, with_recipe=True) or ["they were asked for alike, but generated apart"]
+        if len(baseline.episodes) != len(run.episodes):
+            found.insert(0, f"they have {len(baseline.episodes):,} and {len(run.episodes):,} episodes")
+    if found:
+        raise InputError(
+            f"These runs did not drive the same episodes: {'; '.join(found)}. To drive a planner through the "
+            f"baseline's own, use: corner test {baseline.path} --baseline {baseline.path} --planner P"
+        )
+
+
+def _comparison(
+    run: Run,
+    baseline: Run | None,
+    checks: list[Check],
+    failures: Iterable[Case],
+    fixes: tuple[Case, ...],
+    notices: list[str],
+) -> Comparison:
+    episodes = run.episodes
+    if lost := len(episodes.filter(BROKEN | OFF_ROAD)):
+        notices += [f"{lost:,} episodes left the road or did not run. They count as the worst on every metric."]
+    if missed := len(episodes.filter(~pl.col("request_met"))):
+        notices += [f"The generator missed {missed:,} requests. They were driven all the same, and are counted."]
+    return Comparison(
+        planner=_title(run),
+        baseline=baseline and _title(baseline),
+        suite=run.settings.get("suite", {}).get("name", "sweep"),
+        scenario_hash=joint_hash(episodes["scenario_hash"]),
+        episodes=len(episodes),
+        histories=episodes["history"].n_unique(),
+        clusters=episodes["cluster"].n_unique(),
+        checks=tuple(checks),
+        failures=tuple(failures),
+        fixes=fixes,
+        notices=tuple(dict.fromkeys(notices)),
+    )
+
+
+def _title(run: Run) -> str:
+    arguments = ", ".join(f"{name}={value}" for name, value in run.settings["planner_args"].items())
+    return f"{run.planner} ({arguments})" if arguments else run.planner

@@ -1,0 +1,92 @@
+"""A verdict as text, as Markdown and as JUnit XML."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from junitparser import Error, Failure, JUnitXml, TestCase, TestSuite
+
+from corner_metadrive.campaign.gate_verdict import Case, Comparison
+from corner_metadrive.campaign.summary import text_table
+from corner_metadrive.storage import atomic
+
+SUMMARY = "summary.md"
+ON_SCREEN, IN_FILES = 10, 200  # episodes in a list; verdict.json has them all
+UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def as_text(comparison: Comparison) -> str:
+    lines = [*comparison.notices, comparison.extent, "", text_table(comparison.header, comparison.rows)]
+    for title, cases in _sections(comparison):
+        lines += ["", f"{title}:", *(f"  {line}" for line in _listed(cases, ON_SCREEN))]
+    return _printable("\n".join([*lines, "", comparison.headline]))
+
+
+def as_markdown(comparison: Comparison) -> str:
+    def row(cells: Iterable[str]) -> str:
+        return f"| {' | '.join(cells)} |"
+
+    lines = [f"### {_escaped(comparison.headline)}", "", _escaped(comparison.extent), ""]
+    lines += [row(comparison.header), row(["---", *["--:"] * (len(comparison.header) - 1)])]
+    lines += [row([*cells, verdict if verdict == "pass" else f"**{verdict}**"]) for *cells, verdict in comparison.rows]
+    for title, cases in _sections(comparison):
+        # An indented block, which no text inside it can close.
+        block = "\n".join(_listed(cases, IN_FILES)).splitlines()
+        lines += ["", f"#### {title}", "", *(f"    {line}" for line in block)]
+    lines += ["", "#### Notes", "", *(f"- {_escaped(notice)}" for notice in comparison.notices)]
+    return _printable("\n".join(lines)) + "\n"
+
+
+def as_junit(comparison: Comparison) -> bytes:
+    """A test case for each check. An inconclusive one is an error, since CI shows skipped tests as green."""
+    suite = TestSuite(_printable(f"corner {comparison.suite}"))
+    suite.add_property("planner", _printable(comparison.planner))
+    for check, cells in zip(comparison.checks, comparison.rows, strict=True):
+        case = TestCase(check.name, suite.name)
+        figures = ", ".join(
+            f"{name} {cell}" for name, cell in zip(comparison.header[1:], cells[1:], strict=True) if cell
+        )
+        case.system_out = _printable("\n".join([figures, *comparison.notices]))
+        if check.verdict != "pass":
+            result = (Failure if check.verdict == "fail" else Error)(f"{check.label}: {figures}", check.verdict)
+            result.text = _printable("\n".join([comparison.headline, *_listed(check.cases, IN_FILES)]))
+            case.result = [result]
+        suite.add_testcase(case)
+    document = JUnitXml()
+    document.add_testsuite(suite)
+    document.update_statistics()
+    return bytes(document.tostring())
+
+
+def write_verdict(comparison: Comparison, folder: Path, junit: Path | None = None) -> None:
+    """Put verdict.json and summary.md in a run's folder, and JUnit XML where it is asked for."""
+    comparison.save(folder)
+    with atomic(folder / SUMMARY) as scratch:
+        scratch.write_text(as_markdown(comparison), encoding="utf-8")
+    if junit is not None:
+        with atomic(junit) as scratch:
+            scratch.write_bytes(as_junit(comparison))
+
+
+def _sections(comparison: Comparison) -> list[tuple[str, Sequence[Case]]]:
+    failures = "Failures" if comparison.baseline is None else "New failures"
+    sections: list[tuple[str, Sequence[Case]]] = [
+        (f"{failures} ({len(comparison.failures):,})", comparison.failures),
+        (f"Fixed since the baseline ({len(comparison.fixes):,})", comparison.fixes),
+        ("Where to look", [case for check in comparison.checks if check.unit for case in check.cases]),
+    ]
+    return [(title, cases) for title, cases in sections if cases]
+
+
+def _listed(cases: Sequence[Case], most: int) -> list[str]:
+    lines = [line for case in cases[:most] for line in (f"{case.episode_id}: {case.what}", f"  {case.replay}")]
+    return lines + [f"and {len(cases) - most:,} more, in the run's verdict.json"] * (len(cases) > most)
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>&|~#$@]", r"\\\g<0>", " ".join(text.split()))
+
+
+def _printable(text: str) -> str:
+    """A planner's error may hold terminal codes, which XML forbids and a terminal would obey."""
+    return UNPRINTABLE.sub("\ufffd", text)
