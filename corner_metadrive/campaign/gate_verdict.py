@@ -1,6 +1,7 @@
 """What a gate decided, and why."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -58,6 +59,11 @@ class Check:
         return [self.label, *values, interval, self.show(self.allowed, sign), self.verdict]
 
 
+def overall(checks: Iterable[Check]) -> Verdict:
+    verdicts = {check.verdict for check in checks}
+    return "fail" if "fail" in verdicts else "inconclusive" if "inconclusive" in verdicts else "pass"
+
+
 @with_config(ConfigDict(ser_json_inf_nan="strings"))
 @dataclass(frozen=True)
 class Comparison:
@@ -77,8 +83,7 @@ class Comparison:
 
     @property
     def verdict(self) -> Verdict:
-        verdicts = {check.verdict for check in self.checks}
-        return "fail" if "fail" in verdicts else "inconclusive" if "inconclusive" in verdicts else "pass"
+        return overall(self.checks)
 
     @property
     def exit_code(self) -> int:

@@ -21,6 +21,7 @@ FORMAT = 1
 BUILT_IN = Path(__file__).with_name("suites")
 FILE = "suite.toml"  # in a frozen suite's folder
 MAX_DRAWS = 1000
+CHOICE = ("data", "split", "seed", "histories", "draws", "filter", "requests")  # the keys that `frozen` replaces
 
 Amount = Annotated[float, Field(ge=0)]
 Count = Annotated[int, Field(ge=1)]
@@ -28,6 +29,16 @@ Draws = Annotated[int, Field(ge=1, le=MAX_DRAWS)]
 Values = Annotated[
     list[Amount], Field(min_length=1), BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 ]
+
+
+def _check_names(given: dict[str, Any], known: list[str]) -> None:
+    for name in given:
+        if name not in known:
+            close = difflib.get_close_matches(name.lower(), known, 1)
+            advice = f"Did you mean {close[0]}?" if close else f"The keys here are {', '.join(known)}."
+            if not close and name in Suite.model_fields:
+                advice = "It belongs at the top of the file, above the first [table]."
+            raise InputError(f"unknown key {name!r}. {advice}")
 
 
 class Table(BaseModel):
@@ -120,7 +131,7 @@ class Suite(Table):
         check_traffic(self.traffic)
         if self.frozen is None and not self.requests:
             raise InputError("it asks for nothing. Add a [[requests]] block with, for example, p = [0.5, 0.9]")
-        if self.frozen is not None and (given := self.model_fields_set & {*CHOICE, "requests"}):
+        if self.frozen is not None and (given := self.model_fields_set & set(CHOICE)):
             raise InputError(f"frozen scenarios are already chosen, so leave out {', '.join(sorted(given))}")
         try:
             json.dumps(self.planner_args)
@@ -159,9 +170,6 @@ class Suite(Table):
         return recipe
 
 
-CHOICE = ("data", "split", "seed", "histories", "draws", "filter")
-
-
 def built_in_names() -> list[str]:
     return sorted(path.stem for path in BUILT_IN.glob("*.toml"))
 
@@ -190,16 +198,6 @@ def parse_suite(content: dict[str, Any], origin: str) -> Suite:
         return Suite.model_validate(content)
     except ValidationError as error:
         raise InputError(f"{origin}: {' '.join(map(_explain, error.errors()[:5]))}") from None
-
-
-def _check_names(given: dict[str, Any], known: list[str]) -> None:
-    for name in given:
-        if name not in known:
-            close = difflib.get_close_matches(name.lower(), known, 1)
-            advice = f"Did you mean {close[0]}?" if close else f"The keys here are {', '.join(known)}."
-            if not close and name in Suite.model_fields:
-                advice = "It belongs at the top of the file, above the first [table]."
-            raise InputError(f"unknown key {name!r}. {advice}")
 
 
 def _explain(problem: Any) -> str:
