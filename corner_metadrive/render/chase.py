@@ -130,7 +130,7 @@ def _vehicle(length: float, width: float, colour: str) -> tuple[core.NodePath, c
 
 
 def _place_vehicles(stage: core.NodePath, footage: Footage, index: int, eye: Floats) -> None:
-    braking, opacities = footage.braking(index), opacity(footage, index, eye)
+    braking, opacities = footage.braking[:, index], opacity(footage, index, eye)
     for vehicle, (x, y, heading) in enumerate(footage.poses[:, index]):
         shell, lights = _vehicle(*footage.scenario.sizes[vehicle], footage.colour(vehicle))
         place = stage.attach_new_node("vehicle")

@@ -6,7 +6,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from corner_metadrive.episode.outcome import Outcome
+from corner_metadrive.episode.poses import poses
 from corner_metadrive.render import palette
 from corner_metadrive.risk.measures import risk_named
 from corner_metadrive.risk.pet import Pet, min_pet
@@ -15,6 +18,8 @@ from corner_metadrive.scene import DT, HISTORY_STRIDE, STOPPED, Floats, Scenario
 TRUCK_LENGTH = 7.0  # m; longer vehicles are drawn as trucks
 BRAKING = -0.8  # m/s²; brake lights are on below this
 DASH, DASH_PERIOD = 6.0, 18.0  # m, as on a German motorway
+LEAST_REACH = 35.0  # m that a top view shows ahead of the ego and behind it
+MARGIN = 14.0  # m beyond the witness's centre
 SMOOTHING = 3  # history strides over which accelerations are taken, so that brake lights do not flicker
 
 
@@ -28,6 +33,13 @@ class Footage:
     note: str = ""  # where the traffic came from
     reach: tuple[float, float] | None = None  # m that a top view shows behind and ahead, if panels share a scale
 
+    @classmethod
+    def of(cls, scenario: Scenario, outcome: Outcome | None = None, title: str = "", note: str = "") -> "Footage":
+        """What was driven, or with no outcome the script itself."""
+        if outcome is None:
+            return cls(scenario, poses(scenario), title=title, note=note)
+        return cls(scenario, poses(scenario, outcome.ego, outcome.others), outcome.ego, outcome.metrics, title, note)
+
     @property
     def last(self) -> int:
         return self.poses.shape[1] - 1
@@ -40,13 +52,31 @@ class Footage:
     def collided(self) -> bool:
         return self.metrics is not None and self.metrics["collision"] != "none"
 
+    @property
+    def ending(self) -> str:
+        """Why the episode ended early, or nothing."""
+        row = self.metrics
+        if row is None or not self.collided:
+            return "The ego left the road" if row and row["off_road"] else ""
+        fault = "at fault" if row["at_fault"] else "not at fault"
+        return f"{row['collision'].capitalize()} collision at {row['closing_speed']:.1f} m/s, ego {fault}"
+
+    @property
+    def summary(self) -> str:
+        """The request and what was met, in a line."""
+        scenario, met = self.scenario, self.met
+        request = "recorded future" if scenario.p is None else f"p={scenario.p:.4g}"
+        target = "" if scenario.target is None else f", target {scenario.target:.2f} s"
+        if met is None or self.collided:
+            return f"{request}{target}. After {self.last * DT:.2f} s: {self.ending.lower()}"
+        percentile = scenario.reference.nearest_percentile(met, scenario.p)
+        return f"{request}{target}. {scenario.risk.upper()} {met:.2f} s, percentile {percentile:.3g}"
+
     @cached_property
     def met(self) -> float | None:
         """The scenario's risk measure as driven. An episode that ended early without contact has none."""
-        if self.collided:
-            return 0.0
-        if self.metrics is not None and self.metrics["percentile"] is None:
-            return None
+        if self.metrics is not None:
+            return self.metrics["value"]
         return risk_named(self.scenario.risk).measure(self.scenario.history, self.poses[..., :2])
 
     @cached_property
@@ -79,14 +109,32 @@ class Footage:
             motion[0] = self.ego[:frames, 3:5]
         return motion
 
-    def braking(self, index: int) -> np.ndarray:
-        speed, acceleration = self.motion[:, index].T
-        return (acceleration < BRAKING) | (speed < STOPPED)
+    @cached_property
+    def braking(self) -> NDArray[np.bool_]:
+        """(vehicles, frames): whose brake lights are on."""
+        return (self.motion[..., 1] < BRAKING) | (self.motion[..., 0] < STOPPED)
 
     @property
     def shared_point(self) -> Floats | None:
         """The point that the ego and the witness cover closest in time. Contact has its own mark."""
         return None if self.collided or self.met is None or self.pet.point is None else np.array(self.pet.point)
+
+    @property
+    def encounter_frame(self) -> int:
+        """When the second vehicle reaches the shared point, or else when the episode ends."""
+        if self.shared_point is None:
+            return self.last
+        return min(round(self.passings[1] / DT), self.last)
+
+    @property
+    def passings(self) -> list[float]:
+        """The times at which the first and the second vehicle are at the shared point."""
+        return sorted([self.pet.ego_time or 0.0, self.pet.witness_time or 0.0])
+
+    def outline(self, vehicle: int, index: int) -> Floats:
+        """The four corners of a vehicle on the road."""
+        nose, side = self.scenario.sizes[vehicle] / 2
+        return to_world(rectangle(-nose, nose, -side, side), self.poses[vehicle, index])
 
     def contact(self, index: int) -> Floats | None:
         """A point of both bodies, in the frame of a collision."""
@@ -97,6 +145,12 @@ class Footage:
             pose, half = self.poses[vehicle, index], self.scenario.sizes[vehicle] / 2
             point = to_world(np.clip((point - pose[:2]) @ rotation(pose[2]), -half, half), pose)
         return point
+
+
+def reach(*episodes: Footage) -> tuple[float, float]:
+    """Metres to show behind the ego and ahead of it, so that every witness stays in view at one scale."""
+    offsets = np.concatenate([(each.poses[each.subjects, :, 0] - each.poses[0, :, 0]).ravel() for each in episodes])
+    return max(LEAST_REACH, MARGIN - offsets.min()), max(LEAST_REACH, MARGIN + offsets.max())
 
 
 def rotation(heading: float) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from corner_metadrive.render.bodies import height_of
-from corner_metadrive.render.footage import Footage, rectangle, to_world
+from corner_metadrive.render.footage import Footage
 from corner_metadrive.scene import Floats
 
 # The part of the picture that the overlay leaves free, from its middle, in heights and widths.
@@ -30,9 +30,8 @@ class Shot:
 
 def corners(footage: Footage, vehicle: int, index: int) -> Floats:
     """The eight corners of a vehicle's box."""
-    length, width = footage.scenario.sizes[vehicle]
-    outline = to_world(rectangle(-length / 2, length / 2, -width / 2, width / 2), footage.poses[vehicle, index])
-    return np.array([[x, y, z] for x, y in outline for z in (0.0, height_of(length))])
+    height = height_of(footage.scenario.sizes[vehicle, 0])
+    return np.array([[x, y, z] for x, y in footage.outline(vehicle, index) for z in (0.0, height)])
 
 
 def shot_of(footage: Footage, index: int, size: tuple[int, int]) -> Shot:

@@ -41,8 +41,8 @@ def write_overlay(picture: Image.Image, footage: Footage, index: int) -> None:
         x += piece.width + margin / 2
     if footage.note:
         stamp(picture, tag(footage.note, 12 * unit, room=width - x - margin), width - margin, height - margin, (1, 1))
-    if index == footage.last and (words := ending(footage)):
-        banner = tag(words, 17 * unit, palette.CONTACT, room=width - 2 * margin)
+    if index == footage.last and footage.ending:
+        banner = tag(footage.ending, 17 * unit, palette.CONTACT, room=width - 2 * margin)
         stamp(picture, banner, width / 2, height - 44 * unit, (0.5, 1))
 
 
@@ -53,8 +53,7 @@ def write_marks(picture: Image.Image, footage: Footage, index: int, project: Pro
         verge = footage.scenario.history.road.lane_edges[0] - 1.0  # the name stands there, clear of the traffic
         start, end = project(np.array([[*point, 0.0], [point[0], verge, 0.0]]))
         if (start >= 0).all() and (start < picture.size).all() and point[0] < footage.poses[0, index, 0] + NAMED_WITHIN:
-            first = min(footage.pet.ego_time or 0.0, footage.pet.witness_time or 0.0)
-            waited = min(index * DT - first, footage.pet.value)
+            waited = min(index * DT - footage.passings[0], footage.pet.value)
             words = f"shared point {waited:.2f} s" if waited >= 0 else "shared point"
             ImageDraw.Draw(picture).line([*start, *end], palette.SHARED_POINT, width=round(unit))
             stamp(picture, tag(words, 12 * unit, palette.SHARED_POINT, DARK), end[0], end[1], (0.05, 0.3))
@@ -87,17 +86,6 @@ def request_cells(footage: Footage) -> list[Cell]:
         (f"TARGET {measure}", _seconds(scenario.target), "", "white"),
         (heading, _seconds(met), remark, palette.SHARED_POINT),
     ]
-
-
-def ending(footage: Footage) -> str:
-    """Why the episode ended early, or nothing."""
-    row = footage.metrics
-    if row is None:
-        return ""
-    if footage.collided:
-        fault = "at fault" if row["at_fault"] else "not at fault"
-        return f"{row['collision'].capitalize()} collision at {row['closing_speed']:.1f} m/s, ego {fault}"
-    return "The ego left the road" if row["off_road"] else ""
 
 
 def _seconds(value: float | None) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from corner_metadrive.render import palette
-from corner_metadrive.render.footage import DASH, DASH_PERIOD
+from corner_metadrive.render.footage import DASH, DASH_PERIOD, dash_starts
 from corner_metadrive.render.mesh import Mesh, box, grid, joined, rgba, shadow, sheet, sunlit
 from corner_metadrive.scene import Floats
 
@@ -65,10 +65,8 @@ class Scenery:
         self.clouds = _clouds()
         self.rails = hazy(joined(_rail(y) for y in rails))
 
-        dashes = joined(
-            sheet(grid([[0], [DASH]], [y - 0.075, y + 0.075], 0), rgba(palette.MARKING))
-            for y in (*edges[1:-1], *opposite[1:-1])
-        )
+        dash = sheet(grid([[0], [DASH]], [-0.075, 0.075], 0), rgba(palette.MARKING))
+        dashes = [(x, dash.moved(y=y)) for x in dash_starts(0, LOOP) for y in (*edges[1:-1], *opposite[1:-1])]
         post = box((-0.05, 0.05), (-0.05, 0.05), (0, 0.6), "#8d939a")
         posts = joined(post.moved(x, y) for x in np.arange(0, DASH_PERIOD, POST_SPACING) for y in rails[:2])
         self.posts = hazy(joined(posts.moved(x) for x in np.arange(12) * DASH_PERIOD))
@@ -80,7 +78,7 @@ class Scenery:
             trees.append((x, _tree(radius, random).moved(y=y)))
             shadows.append((x, shadow(1.5 * radius, 1.5 * radius, 2 * radius, 0.7, 0.22).moved(y=y)))
         self.trees = Loop.of(trees)
-        self.marks = Loop.of(shadows + [(x, dashes) for x in np.arange(0, LOOP, DASH_PERIOD)])
+        self.marks = Loop.of(shadows + dashes)
 
 
 def _strip(ys: list[float], colours: list[str]) -> Mesh:

@@ -4,14 +4,12 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from corner_metadrive.render import palette
-from corner_metadrive.render.footage import DASH, TRUCK_LENGTH, Footage, dash_starts, rectangle, to_world
+from corner_metadrive.render.footage import DASH, TRUCK_LENGTH, Footage, dash_starts, reach, rectangle, to_world
 from corner_metadrive.render.lettering import plate, stamp, text
 from corner_metadrive.render.overlay import unit_of
 from corner_metadrive.scene import DT, Floats
 
 SUPERSAMPLING = 2  # Pillow draws hard edges
-LEAST_REACH = 35.0  # m shown ahead of the ego and behind it
-MARGIN = 14.0  # m beyond the witness's centre
 SHOULDER = 1.5  # m of asphalt beyond each road edge
 ROAD_SHARE = 0.5  # of the picture's height, at most; the overlay has the rest
 ROAD_CENTRE = 0.6  # of the picture's height, from the top
@@ -25,12 +23,6 @@ CAR_GLASS = np.array(
     [[-0.38, -0.34], [-0.25, -0.41], [0.2, -0.41], [0.25, 0], [0.2, 0.41], [-0.25, 0.41], [-0.38, 0.34]]
 )
 CAR_ROOF = rectangle(-0.26, 0.07, -0.33, 0.33)
-
-
-def reach(*episodes: Footage) -> tuple[float, float]:
-    """Metres to show behind the ego and ahead of it, so that every witness stays in view at one scale."""
-    offsets = np.concatenate([(each.poses[each.subjects, :, 0] - each.poses[0, :, 0]).ravel() for each in episodes])
-    return max(LEAST_REACH, MARGIN - offsets.min()), max(LEAST_REACH, MARGIN + offsets.max())
 
 
 class TopView:
@@ -57,7 +49,7 @@ class TopView:
         for vehicle in footage.subjects:
             trail = footage.poses[vehicle, max(0, index - TRAIL) : index + 1]
             pen.line(self._pixels(trail), footage.colour(vehicle), width=round(0.2 * self.scale * SUPERSAMPLING))
-        braking = footage.braking(index)
+        braking = footage.braking[:, index]
         for vehicle in reversed(range(len(braking))):
             pose, size = footage.poses[vehicle, index], footage.scenario.sizes[vehicle]
             for shape, colour in _parts(size, footage.colour(vehicle), braking[vehicle]):
@@ -85,6 +77,8 @@ class TopView:
         pen.polygon(self._pixels(rectangle(low, high, edges[0] - SHOULDER, edges[-1] + SHOULDER)), palette.ASPHALT)
         marks = [rectangle(low, high, y - 0.12, y + 0.12) for y in edges[[0, -1]]]
         marks += [rectangle(x, x + DASH, y - 0.07, y + 0.07) for x in dash_starts(low, high) for y in edges[1:-1]]
+        verges = (edges[0] - SHOULDER - 0.5, edges[-1] + SHOULDER + 0.5)  # their posts show motion on any road
+        marks += [rectangle(x, x + 0.3, y - 0.15, y + 0.15) for x in dash_starts(low, high) for y in verges]
         for mark in marks:
             pen.polygon(self._pixels(mark), palette.MARKING)
 

@@ -1,0 +1,66 @@
+"""Videos and the report, each on a small and a large input.
+
+Videos are timed by the wall clock, since the encoder uses the second core: run this on a quiet machine.
+"""
+
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import polars as pl
+
+from benchmarks.speed.rows import Row
+from corner_metadrive.campaign.run import Run
+from corner_metadrive.campaign.sweep import sweep
+from corner_metadrive.report.page import write_report
+from corner_metadrive.report.video import render
+from corner_metadrive.scene import HORIZON
+
+LARGE = 100_000  # episodes
+
+
+def rows(stock: float) -> list[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        run = sweep(sim="batched", out=Path(folder, "run"), progress=False)
+        return [*video_rows(run), *report_rows(run)]
+
+
+def video_rows(run: Run) -> list[Row]:
+    whole = run.episodes.filter(pl.col("duration") == round(HORIZON, 2)).sort("vehicles")
+    render(run, run.path / "warm.png")
+    result = []
+    for view, size, row in (("chase", "1280x720", 0), ("chase", "1280x720", -1), ("top", "1280x360", -1)):
+        seconds, _ = timed(render, run, episode=whole["episode_id"][row], view=view)
+        name = f"{view} video, {size}, {whole['vehicles'][row]} vehicles, encoding included"
+        result.append(Row(name, seconds, "s", None, HORIZON))
+    return result
+
+
+def report_rows(run: Run) -> list[Row]:
+    result = []
+    for each, target in ((run, 5.0), (enlarged(run), None)):
+        seconds, path = timed(write_report, each)
+        name = f"report of {len(each.episodes):,} episodes"
+        result += [Row(name, seconds, "s", None, target), Row(name, path.stat().st_size / 1e6, "MB", None, target)]
+    return result
+
+
+def enlarged(run: Run) -> Run:
+    """The run with its table repeated to 100,000 rows. The repeats rank last, since they have no tracks to play."""
+    large, table = Run.open(run.path), run.episodes
+    calm = table.filter(~pl.col("episode_id").is_in(run.worst(100)))
+    repeats = calm.sample(LARGE - len(table), with_replacement=True, seed=0)
+    repeats = repeats.with_columns(episode_id=pl.format("{}-n{}", "episode_id", pl.int_range(pl.len())))
+    large.episodes = pl.concat([table, repeats])
+    return large
+
+
+def timed(function: Callable[..., Path], *arguments: object, **options: object) -> tuple[float, Path]:
+    start = time.perf_counter()
+    path = function(*arguments, **options)
+    return time.perf_counter() - start, path
+
+
+if __name__ == "__main__":
+    print(*rows(0.0), sep="\n")

@@ -1,0 +1,1 @@
+"""Videos of stored runs, the HTML report, and plots for notebooks."""

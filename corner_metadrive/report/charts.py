@@ -1,0 +1,118 @@
+"""The report's charts, as numbers that the page's template turns into SVG. Importing matplotlib alone takes longer."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from corner_metadrive.campaign.rows import RECORDED
+from corner_metadrive.render import palette
+from corner_metadrive.scene import DT, FRAMES, HORIZON, Floats
+
+LEFT, RIGHT, TOP, BOTTOM = 40, 10, 8, 34  # margins, in pixels
+BINS = 20  # of percentile, as in the paper's Fig. 4
+FAMILY_COLOURS = ("#1f4e8c", "#c2571a", "#1d8a6b", "#8b3fa8", "#b08900", "#b3264b")
+MOST_CURVES = 16  # requests in a chart over time
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    colour: str
+    x: Sequence[float]
+    y: Sequence[float]
+    band: tuple[Sequence[float], Sequence[float]] | None = None  # low, high
+    dashed: bool = False
+    dots: bool = False
+
+
+@dataclass(frozen=True)
+class Column:
+    """The percentiles that one request led to: the share in each bin, and the median."""
+
+    request: str
+    p: float
+    shares: Floats
+    median: float
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    x_label: str
+    x_top: float
+    series: Sequence[Series] = ()
+    columns: Sequence[Column] = ()
+    width: int = 290
+    height: int = 190
+
+    @property
+    def x_ticks(self) -> list[float]:
+        return [tick for tick in ticks(self.x_top) if tick <= self.x_top]
+
+    @property
+    def y_ticks(self) -> list[float]:
+        return ticks(max((max([*each.y, *(each.band[1] if each.band else ())]) for each in self.series), default=1))
+
+    def x(self, value: float) -> float:
+        return round(LEFT + value / self.x_top * (self.width - LEFT - RIGHT), 1)
+
+    def y(self, value: float) -> float:
+        return round(float(self._heights([value])[0]), 1)
+
+    def points(self, xs: Sequence[float], ys: Sequence[float]) -> str:
+        return " ".join(f"{self.x(x)},{y:.1f}" for x, y in zip(xs, self._heights(ys), strict=True))
+
+    def _heights(self, values: Sequence[float]) -> Floats:
+        return self.height - BOTTOM - np.divide(values, self.y_ticks[-1]) * (self.height - TOP - BOTTOM)
+
+
+def ticks(top: float) -> list[float]:
+    """Round numbers from 0 to `top` or just beyond."""
+    top = top if top > 1e-9 else 1.0
+    power = 10.0 ** math.floor(math.log10(top / 5))
+    step = next(power * factor for factor in (1, 2, 5, 10) if 5 * power * factor >= top * (1 - 1e-9))
+    return [round(step * count, 12) for count in range(math.ceil(top / step - 1e-9) + 1)]
+
+
+def against_p(summary: pl.DataFrame, name: str, title: str, scale: float) -> Chart:
+    """One column of the summary: a curve for each kind of request, and the recorded futures as a level."""
+    series = []
+    known = summary.filter(~pl.col("scripted_crash")).sort("p")
+    kind = pl.col("request").str.replace(r"^p=\S+", "p").str.replace(r"=\S+", " by value")
+    families = known.drop_nulls("p").group_by(kind.alias("kind"), maintain_order=True)
+    for number, ((family,), every) in enumerate(families):
+        if len(rows := every.drop_nulls(name)):
+            band = None
+            if f"{name}_low" in rows.columns:
+                low, high = (rows[f"{name}_{end}"].fill_null(rows[name]) * scale for end in ("low", "high"))
+                band = (low.to_list(), high.to_list())
+            label, colour = "requested " + family.removeprefix("p ").removesuffix("p"), FAMILY_COLOURS[number % 6]
+            series.append(Series(label, colour, rows["p"].to_list(), (rows[name] * scale).to_list(), band, dots=True))
+    for level in known.filter(pl.col("request") == RECORDED)[name].drop_nulls():
+        series.append(Series(RECORDED, palette.RECORDED, [0, 1], [level * scale] * 2, dashed=True))
+    return Chart(title, "requested p", 1.0, series)
+
+
+def landing(episodes: pl.DataFrame, name: str, title: str) -> Chart:
+    """Where the percentiles in column `name` lie, for each request (the paper's Fig. 4)."""
+    columns = []
+    for (request,), rows in episodes.drop_nulls(["p", name]).group_by("request", maintain_order=True):
+        # Bins are centred on multiples of 0.05, or an exact hit would fall on an edge and split in two.
+        counts = np.bincount(np.round(rows[name].to_numpy() * BINS).astype(int), minlength=BINS + 1)
+        columns.append(Column(request, float(np.median(rows["p"])), counts / len(rows), float(np.median(rows[name]))))
+    return Chart(title, "requested p", 1.0, columns=columns, width=580, height=270)
+
+
+def unfolding(episodes: pl.DataFrame, name: str, title: str) -> Chart:
+    """The share of each request's driven episodes in which the event timed by column `name` has happened."""
+    times, series = np.arange(FRAMES) * DT, []
+    requests = episodes.filter(pl.col("status") == "ok").partition_by("request", maintain_order=True)
+    for rows in requests[:MOST_CURVES]:
+        so_far = np.searchsorted(rows[name].drop_nulls().sort().to_numpy(), times + DT / 2) / len(rows)
+        request, recorded = rows["request"][0], rows["p"][0] is None
+        colour = palette.RECORDED if recorded else palette.of_request(float(np.median(rows["p"])))
+        series.append(Series(request, colour, times.tolist(), (100 * so_far).tolist(), dashed=recorded))
+    return Chart(title, "time (s)", HORIZON + DT, series, width=580, height=230)

@@ -1,0 +1,116 @@
+"""The report: one HTML file that needs nothing else."""
+
+import shlex
+import uuid
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import polars as pl
+
+from corner_metadrive.campaign.gate_verdict import Case, Comparison
+from corner_metadrive.campaign.run import Run
+from corner_metadrive.render import palette
+from corner_metadrive.report import charts
+from corner_metadrive.report.playback import playable
+from corner_metadrive.scene import DT
+from corner_metadrive.storage import atomic
+
+FILE = "report.html"
+WORST = 24  # episodes that can be played, besides those that a verdict names
+CASES = 12  # of each of a verdict's lists
+
+# Columns of the summary: heading, scale and digits.
+MEASURES = {
+    "request_met": ("Requests met (%)", 100, 1),
+    "median_percentile": ("Median percentile met", 1, 3),
+    "rear_collision": ("Rear collisions (%)", 100, 2),
+    "hard_brake": ("Hard brakes (%)", 100, 2),
+    "pet_under_1s": ("PET under 1 s (%)", 100, 1),
+    "median_pet": ("Median PET (s)", 1, 3),
+    "rear_tet": ("Rear TET (s)", 1, 3),
+    "collision": ("All collisions (%)", 100, 2),
+    "at_fault": ("At fault (%)", 100, 2),
+    "avoidable": ("Avoidable (%)", 100, 2),
+    "off_road": ("Off road (%)", 100, 2),
+}
+# Columns of the episode table: heading, and digits unless it is text.
+COLUMNS = {
+    "episode_id": ("Episode", None),
+    "status": ("Status", None),
+    "target": ("Target (s)", 2),
+    "pet": ("PET (s)", 2),
+    "percentile": ("Percentile met", 3),
+    "encounter": ("Encounter", None),
+    "collision": ("Collision", None),
+    "at_fault": ("At fault", None),
+    "avoidable": ("Avoidable", None),
+    "off_road": ("Off road", None),
+    "min_acceleration": ("Least accel. (m/s²)", 1),
+    "min_gap": ("Least gap (m)", 2),
+    "min_ttc": ("Least TTC (s)", 1),
+    "rear_tet": ("Rear TET (s)", 2),
+}
+FILTERED_BY = ("request", "request_met", "hard_brake", "error")
+
+
+def write_report(run: Run, comparison: Comparison | None = None) -> Path:
+    """Write RUN/report.html. Without a `comparison`, it shows the verdict stored in the run, if there is one."""
+    comparison = comparison or Comparison.load(run.path)
+    episodes, summary = run.episodes, run.summary()
+    cases = _cases(comparison) if comparison else {}
+    named = {case.episode_id for listed in cases.values() for case in listed[:CASES]}
+    loader = jinja2.PackageLoader(__package__, "web")
+    templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    page = templates.get_template("report.html").render(
+        run=run,
+        comparison=comparison,
+        cases=cases,
+        most_cases=CASES,
+        summary=summary.to_dicts(),
+        measures=MEASURES,
+        columns=COLUMNS,
+        requests=episodes["request"].unique(maintain_order=True),
+        curves=[charts.against_p(summary, name, title, scale) for name, (title, scale, _) in MEASURES.items()],
+        landings=[
+            charts.landing(episodes, "generated_percentile", "Realized by the generator"),
+            charts.landing(episodes, "percentile", "Met by the planner"),
+        ],
+        timelines=[
+            charts.unfolding(episodes, "rear_tet_time", "Approached from behind with a TTC under 3 s, so far (%)"),
+            charts.unfolding(episodes, "hard_brake_time", "Braked harder than 4 m/s², so far (%)"),
+        ],
+        data=_data(run, named),
+    )
+    with atomic(run.path / FILE) as scratch:
+        scratch.write_text(page, encoding="utf-8", errors="replace")
+    return run.path / FILE
+
+
+def _cases(comparison: Comparison) -> dict[str, list[Case]]:
+    """A verdict's lists of episodes, by heading."""
+    listed = {case.episode_id for case in comparison.failures}
+    lists = {"Failures" if comparison.baseline is None else "New failures": list(comparison.failures)}
+    for check in comparison.checks:
+        if check.verdict != "pass":
+            lists[f"Worst for {check.label}"] = [case for case in check.cases if case.episode_id not in listed]
+    return {heading: cases for heading, cases in (lists | {"Fixed": list(comparison.fixes)}).items() if cases}
+
+
+def _data(run: Run, named: set[str]) -> dict[str, Any]:
+    """What the page's scripts read. Rows come worst first, after those that could not be driven."""
+    ranked = run.worst(len(run.episodes))
+    ranks = pl.DataFrame({"episode_id": ranked}, schema={"episode_id": str}).with_row_index("rank")
+    table = run.episodes.join(ranks, "episode_id", "left", maintain_order="left").sort("rank", maintain_order=True)
+    table = table.select(*COLUMNS, *FILTERED_BY).with_columns(pl.col(pl.Float64).round(3))
+    gap = uuid.uuid4().hex  # where the page puts an episode's id into a command
+    return {
+        "cells": table.to_dict(as_series=False),
+        "columns": [{"name": name, "digits": digits} for name, (_, digits) in COLUMNS.items()],
+        "playable": playable(run, [name for rank, name in enumerate(ranked) if rank < WORST or name in named]),
+        "replay": run.replay_command(gap).split(gap),
+        "render": shlex.join(["corner", "render", str(run.path), "--episode", gap]).split(gap),
+        "colours": {name: colour for name, colour in vars(palette).items() if name.isupper() and name[0] != "_"},
+        "dt": DT,
+    }
