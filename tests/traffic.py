@@ -3,6 +3,8 @@
 Traffic is a plain track table: time, id, x, y, length, width, vx, vy, with y to the left of the right road edge.
 """
 
+import json
+
 import numpy as np
 import polars as pl
 
@@ -11,6 +13,7 @@ from tests.scenes import LANE
 
 VERGE, MEDIAN = 4.0, 5.0  # m, in highD's picture
 CHANGE = 4.0  # s for a lane change
+FOOT = 0.3048  # m
 
 
 def table(times, positions, velocities, sizes):
@@ -103,3 +106,59 @@ def write_recordings(folder, recordings=8, vehicles=25, seconds=11.0, seed=0):
         upper, lower = (simulated([seed, number, side], vehicles, seconds, lanes) for side in range(2))
         write_highd(folder, number, upper=upper, lower=lower, lanes=lanes)
     return folder
+
+
+def write_plain(path, traffic, lanes=None):
+    """With `lanes`, the edges are given in road.json."""
+    rows = traffic.drop("vx", "vy")
+    rows.write_parquet(path) if path.suffix == ".parquet" else rows.write_csv(path, float_precision=3)
+    if lanes:
+        (path.parent / "road.json").write_text(json.dumps({"lane_edges": [LANE * k for k in range(lanes + 1)]}))
+    return path
+
+
+def ngsim_rows(traffic, lanes=3, start=1_118_846_978_900):
+    """NGSIM's 18 columns, from traffic at 10 Hz. `start` is the Global_Time of frame 0."""
+    frame, left = (pl.col("time") * 10).round().cast(int), lanes * LANE - pl.col("y")
+    return traffic.select(
+        Vehicle_ID="id",
+        Frame_ID=frame,
+        Total_Frames=pl.len().over("id"),
+        Global_Time=start + 100 * frame,
+        Local_X=left / FOOT,
+        Local_Y=(pl.col("x") + 300 + pl.col("length") / 2) / FOOT,
+        Global_X=6_451_137.641,
+        Global_Y=1_873_344.962,
+        v_Length=pl.col("length") / FOOT,
+        v_Width=pl.col("width") / FOOT,
+        v_Class=2,
+        v_Vel=pl.col("vx") / FOOT,
+        v_Acc=0.0,
+        Lane_ID=(left // LANE).cast(int) + 1,
+        **dict.fromkeys(("Preceding", "Following", "Space_Headway", "Time_Headway"), 0),
+    )
+
+
+def write_ngsim_text(path, rows):
+    np.savetxt(path, rows.to_numpy(), fmt=["%12.3f" if kind.is_float() else "%6d" for kind in rows.dtypes])
+    return path
+
+
+def write_dlr(path, north, south, radius=2500.0):
+    """Two-lane traffic on a bend, from x = 0 to 1,000 m in each direction. x is true along the road's middle."""
+    sides = []
+    for traffic, sign in ((north, 1), (south, -1)):
+        angle = sign * (pl.col("x") - 500) / radius - 0.5
+        distance = radius + sign * (MEDIAN / 2 + 2 * LANE - pl.col("y"))
+        stamp = pl.datetime(2024, 10, 7, 6) + pl.duration(microseconds=(pl.col("time") * 1e6).round())
+        side = traffic.filter(pl.col("x").is_between(0, 1000)).select(
+            timestamp=stamp.dt.strftime("%Y-%m-%d %H:%M:%S%.6f+00:00"),
+            id=pl.col("id") + 1_728_280_000_000_000 + 1000 * len(sides),
+            center_easting=614_000 + distance * angle.cos(),
+            center_northing=5_793_000 + distance * angle.sin(),
+            dimension_length="length",
+            dimension_width="width",
+        )
+        sides.append(side)
+    pl.concat(sides).sort("timestamp", "id").write_csv(path, float_precision=3)
+    return path

@@ -1,8 +1,8 @@
 """Cuts tracks into clips, by the rule of the paper's section A.1."""
 
 import zlib
-from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +43,7 @@ def read_clips(
 def cut(recording: Recording, source: Source, limit: int | None = None, candidates: int | None = None) -> Clips:
     """The clips of one recording."""
     random = np.random.default_rng(zlib.crc32(recording.name.encode(errors="replace")))
-    dropped = recording.dropped + sum((tracks.dropped for tracks in recording.carriageways), Counter())
+    dropped = recording.dropped.copy()
     sides = [Scenes(tracks, recording.name) for tracks in recording.carriageways]
 
     def keep(masks: list[Mask], reason: str) -> None:
@@ -177,11 +177,20 @@ def _none_in(flags: Mask, first: Ints, stop: Ints) -> Mask:
 
 
 def _pets(states: Floats, anchors: Ints, sizes: Floats, counts: Ints) -> Floats:
-    pets = np.empty(len(counts))
-    if len(counts):
-        futures = sliding_window_view(states[:, :2].copy(), (FRAMES, 2))[:, 0]
-        for clip, (stop, count) in enumerate(zip(counts.cumsum().tolist(), counts.tolist(), strict=True)):
-            positions = futures[anchors[stop - count : stop]]
-            positions[..., 0] -= positions[0, 0, 0]
-            pets[clip] = scene_pet(positions, sizes[stop - count : stop])[0]
-    return pets
+    """Each clip's PET. Vehicles that never reach the ego's strip of road cannot set it, and are skipped."""
+    if not len(counts):
+        return np.empty(0)
+    rows, inverse = np.unique(anchors, return_inverse=True)
+    y = sliding_window_view(states[:, 1], FRAMES)[rows]
+    right, left = y.min(axis=1)[inverse] - sizes[:, 1] / 2, y.max(axis=1)[inverse] + sizes[:, 1] / 2
+    ego = np.repeat(counts.cumsum() - counts, counts)
+    near = np.flatnonzero((right <= left[ego] + TOUCH) & (right[ego] <= left + TOUCH))
+    bounds = [*np.flatnonzero(near == ego[near]).tolist(), len(near)]
+    anchors, sizes = anchors[near], sizes[near]
+
+    futures, pets = sliding_window_view(states[:, :2].copy(), (FRAMES, 2))[:, 0], []
+    for start, stop in pairwise(bounds):
+        positions = futures[anchors[start:stop]]
+        positions[..., 0] -= positions[0, 0, 0]
+        pets.append(scene_pet(positions, sizes[start:stop])[0])
+    return np.array(pets)

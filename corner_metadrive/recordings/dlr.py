@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from corner_metadrive.errors import InputError
+from corner_metadrive.recordings.checks import require_values
 from corner_metadrive.recordings.lanes import infer_lane_edges
 from corner_metadrive.recordings.tables import Table, seconds, vehicle_ids
 from corner_metadrive.recordings.tracks import Recording, make_tracks
@@ -23,6 +24,7 @@ MIN_VEHICLES = 3  # in a direction
 def read(table: Table) -> Iterator[Recording]:
     origin = str(table.file)
     rows = table.read(COLUMNS[2:], COLUMNS[:2])
+    require_values(rows, origin)
     rows = rows.select(
         id=vehicle_ids(rows["id"], origin),
         time=seconds(rows["timestamp"], origin),
@@ -32,7 +34,9 @@ def read(table: Table) -> Iterator[Recording]:
         width="dimension_width",
     )
     rows = rows.with_columns(pl.col("time") - pl.col("time").min().floor()).sort("id", "time")
-    journeys = _placed(rows).group_by("id", maintain_order=True).agg(pl.col("x", "y").last() - pl.col("x", "y").first())
+    journeys = (
+        rows.drop_nulls().group_by("id", maintain_order=True).agg(pl.col("x", "y").last() - pl.col("x", "y").first())
+    )
     travel = journeys.select("x", "y").to_numpy()
     distance = np.hypot(*travel.T)
     if (distance > MIN_TRAVEL).sum() < MIN_VEHICLES:
@@ -51,14 +55,10 @@ def read(table: Table) -> Iterator[Recording]:
         ids = journeys["id"].filter(sign * along > MIN_TRAVEL).to_list()
         if len(ids) >= MIN_VEHICLES:
             samples, edges = _in_road_frame(rows.filter(pl.col("id").is_in(ids)), sign * axis, origin, dropped)
-            carriageways.append(make_tracks(samples, origin, edges))
+            carriageways += make_tracks(samples, origin, dropped, edges)
             rows = rows.filter(~pl.col("id").is_in(ids).fill_null(False))
     dropped["tracks that follow no carriageway"] = rows["id"].n_unique()
     yield Recording(table.file.stem, carriageways, +dropped)
-
-
-def _placed(samples: pl.DataFrame) -> pl.DataFrame:
-    return samples.filter(pl.col("x").is_finite() & pl.col("y").is_finite()).drop_nulls()
 
 
 def _in_road_frame(
@@ -69,12 +69,13 @@ def _in_road_frame(
 
     east, north = (pl.col(name) - pl.col(name).median() for name in "xy")
     samples = samples.with_columns(x=east * forward[0] + north * forward[1], y=north * forward[0] - east * forward[1])
-    line = road_frame.fit_line(*_placed(samples).select("x", "y").to_numpy().T, origin)
+    along, across = samples.drop_nulls().select("x", "y").to_numpy().T
+    line = road_frame.fit_line(along, across, origin)
     x, y = road_frame.straighten(line, *samples.select("x", "y").to_numpy().T)
     samples = samples.with_columns(x=pl.Series(x, nan_to_null=True), y=pl.Series(y, nan_to_null=True))
-    edges = infer_lane_edges(_placed(samples)["y"].to_numpy(), origin)
+    edges = infer_lane_edges(samples.drop_nulls()["y"].to_numpy(), origin)
     kept = samples.filter(
-        pl.col("x").is_between(*road_frame.longest_without_ramps(_placed(samples), edges)).fill_null(True)
+        pl.col("x").is_between(*road_frame.longest_without_ramps(samples.drop_nulls(), edges)).fill_null(True)
     )
     dropped["rows at ramps and beyond them"] += len(samples) - len(kept)
     return kept, edges

@@ -8,14 +8,15 @@ from pathlib import Path
 
 from corner_metadrive.errors import InputError
 from corner_metadrive.progress import tracked
-from corner_metadrive.recordings import dlr, highd
-from corner_metadrive.recordings.tables import File, Table, read_json, reading
+from corner_metadrive.recordings import dlr, highd, ngsim, plain
+from corner_metadrive.recordings.tables import File, Table, folder_of, read_json, reading
 from corner_metadrive.recordings.tracks import Recording
 from corner_metadrive.scene import Source
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
 MAX_DEPTH = 4  # folders below the one given
 MAX_FILES = 20_000
+MAX_FILE_BYTES = 4 * 2**30
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,10 @@ class Format:
 
 
 HIGHD = Format("highD", highd.COLUMNS, highd.SOURCE, highd.read, highd.companions)
-FORMATS = (HIGHD, Format("DLR Highway Traffic", dlr.COLUMNS, dlr.SOURCE, dlr.read))
+NGSIM = Format("NGSIM", tuple(ngsim.COLUMNS), ngsim.SOURCE, ngsim.read)
+DLR = Format("DLR Highway Traffic", dlr.COLUMNS, dlr.SOURCE, dlr.read)
+PLAIN = Format("plain track table", plain.COLUMNS, plain.SOURCE, plain.read, plain.companions)
+FORMATS = (HIGHD, NGSIM, DLR, PLAIN)
 
 
 @dataclass(frozen=True)
@@ -39,14 +43,14 @@ class Dataset:
     tables: list[Table]
     source: Source
     files: list[File]  # all that decide the result
-    ignored: list[File]  # tables in no known format
+    ignored: list[File]  # tables in no known format, and zips beside unpacked recordings
 
 
 def find_recordings(path: str | Path) -> Dataset:
     path = Path(path).expanduser()
     if not path.exists():
         raise InputError(f"{path} does not exist. Give a folder, zip or file of recordings.")
-    tables = _tables(path)
+    tables, archives = _tables(path)
     formats = [_format_of(table) for table in tables]
     known = {format.name: table for table, format in zip(tables, formats, strict=True) if format}
     if len(known) > 1:
@@ -54,9 +58,7 @@ def find_recordings(path: str | Path) -> Dataset:
         raise InputError(f"{path} mixes {examples}. Give one kind of traffic at a time.")
     _require_tracks_files(tables)
     if not known:
-        found = (
-            f" Its columns are: {', '.join(tables[0].columns)[:300] or 'none'}." if path.is_file() and tables else ""
-        )
+        found = f" {tables[0].column_list}" if path.is_file() and len(tables) == 1 else ""
         raise InputError(
             f"{path} holds no recordings. Give highD (NN_tracks.csv), DLR Highway Traffic, NGSIM, or a UTF-8 CSV or "
             f"Parquet table with the columns time, id, x, y, length, width.{found}"
@@ -64,12 +66,14 @@ def find_recordings(path: str | Path) -> Dataset:
     format = next(filter(None, formats))
     used = [table for table, found in zip(tables, formats, strict=True) if found]
     files = [file for table in used for file in (table.file, *format.companions(table.file))]
-    source, label = format.source, used[0].file.parent / "source.json"
-    if label.is_file():
-        source = read_json(label, Source)
-        files.append(label)
+    labels = [label for folder in (folder_of(used[0].file), path) if (label := folder / "source.json").is_file()][:1]
+    files += labels
+    for file in files:
+        _require_readable_size(file)
+    source = read_json(labels[0], Source) if labels else format.source
     names = set(map(str, files))
-    return Dataset(format, used, source, files, [table.file for table in tables if str(table.file) not in names])
+    ignored = [table.file for table in tables if str(table.file) not in names]
+    return Dataset(format, used, source, files, [*ignored, *archives])
 
 
 def recording_files(path: str | Path) -> list[Path]:
@@ -92,18 +96,21 @@ def read_recordings(dataset: Dataset, progress: bool = False) -> Iterator[Record
             yield recording
 
 
-def _tables(path: Path) -> list[Table]:
+def _tables(path: Path) -> tuple[list[Table], list[Path]]:
+    """The tables under a path, and the zips that were left shut: beside unpacked recordings, a zip is their copy."""
     if path.is_file() and path.suffix.lower() != ".zip":
         if path.name.lower().endswith(("_tracksmeta.csv", "_recordingmeta.csv")):
             raise InputError(f"{path} only describes a recording. Give its NN_tracks.csv, or the folder.")
-        return [Table(path)]
+        return [Table(path)], []
     files = [path] if path.is_file() else _walk(path)
     tables = [Table(file) for file in files if file.suffix.lower() in SUFFIXES]
-    if not any(map(_format_of, tables)):  # beside unpacked recordings, a zip is only their copy
-        for archive in (file for file in files if isinstance(file, Path) and file.suffix.lower() == ".zip"):
-            with reading(archive):
-                tables += [Table(file) for file in _walk(zipfile.Path(archive)) if file.suffix.lower() in SUFFIXES]
-    return tables
+    archives = [file for file in files if isinstance(file, Path) and file.suffix.lower() == ".zip"]
+    if any(map(_format_of, tables)):
+        return tables, archives
+    for archive in archives:
+        with reading(archive):
+            tables += [Table(file) for file in _walk(zipfile.Path(archive)) if file.suffix.lower() in SUFFIXES]
+    return tables, []
 
 
 def _walk(root: File) -> list[File]:
@@ -128,7 +135,18 @@ def _format_of(table: Table) -> Format | None:
     share, best = max(((sum(map(table.has, f.columns)) / len(f.columns), f) for f in FORMATS), key=lambda pair: pair[0])
     if share > 0.5:
         return best
+    if ngsim.text_layout(table):
+        return NGSIM
     return HIGHD if re.fullmatch(r"\d+_tracks\.csv", table.file.name.lower()) else None
+
+
+def _require_readable_size(file: File) -> None:
+    size = file.stat().st_size if isinstance(file, Path) else file.root.getinfo(file.at).file_size
+    if size > MAX_FILE_BYTES:
+        raise InputError(
+            f"{file} has {size / 2**30:.1f} GiB, and the limit is {MAX_FILE_BYTES // 2**30} GiB a file. "
+            "Split it by time into several recordings."
+        )
 
 
 def _require_tracks_files(tables: list[Table]) -> None:

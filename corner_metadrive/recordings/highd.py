@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from corner_metadrive.errors import InputError
-from corner_metadrive.recordings.tables import File, Table
+from corner_metadrive.recordings.tables import File, Table, folder_of
 from corner_metadrive.recordings.tracks import Recording, make_tracks
 from corner_metadrive.scene import Floats, Source
 
@@ -24,7 +24,7 @@ def name_of(file: File) -> str:
 
 def companions(file: File) -> list[File]:
     """The tracksMeta and recordingMeta files."""
-    beside = {other.name.lower(): other for other in file.parent.iterdir()}
+    beside = {other.name.lower(): other for other in folder_of(file).iterdir()}
     names = [f"{name_of(file)}_{kind}{file.suffix}" for kind in ("tracksMeta", "recordingMeta")]
     for name in names:
         if name.lower() not in beside:
@@ -57,7 +57,7 @@ def read(table: Table) -> Iterator[Recording]:
         )
         if len(samples):
             edges = np.sort(-forward * _markings(meta[column][0], column, meta_file))
-            carriageways.append(make_tracks(samples, str(table.file), edges))
+            carriageways += make_tracks(samples, str(table.file), dropped, edges)
     yield Recording(name_of(table.file), carriageways, +dropped)
 
 

@@ -6,8 +6,9 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import polars as pl
 
@@ -16,7 +17,6 @@ from corner_metadrive.errors import InputError
 File = Path | zipfile.Path
 Content = TypeVar("Content")
 
-MAX_FILE_BYTES = 4 * 2**30  # the largest public file, all of NGSIM in one CSV, is half of this
 MAX_ROWS = 40_000_000
 HEAD_BYTES = 16_384  # the header is looked for in these
 SEPARATORS = ",;\t|"
@@ -25,21 +25,18 @@ MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-"]
 
 @contextmanager
 def reading(file: File) -> Iterator[None]:
-    """Name the file when a library finds it damaged."""
+    """Name the file when a library finds it damaged, or zipfile finds it encrypted (a RuntimeError)."""
     try:
         yield
-    except (pl.exceptions.PolarsError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
-        cause = str(error).partition("\n")[0]
-        raise InputError(f"{file} cannot be read ({cause}). Save or download it again.") from None
-
-
-def require_readable_size(file: File) -> None:
-    size = file.stat().st_size if isinstance(file, Path) else file.root.getinfo(file.at).file_size  # type: ignore[attr-defined]
-    if size > MAX_FILE_BYTES:
+    except (pl.exceptions.PolarsError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        cause = re.split(r"\n|\. ", str(error))[0]
         raise InputError(
-            f"{file} has {size / 2**30:.1f} GiB, and the limit is {MAX_FILE_BYTES // 2**30} GiB a file. "
-            "Split it by time into several recordings."
-        )
+            f"{file} cannot be read ({cause}). Check that it is whole and that its rows match its header."
+        ) from None
+
+
+def folder_of(file: File) -> File:
+    return cast(File, file.parent)
 
 
 def plain_name(column: str) -> str:
@@ -58,26 +55,36 @@ class Table:
             if self.is_parquet:
                 self.columns = list(pl.read_parquet_schema(file if isinstance(file, Path) else stream))
             else:
-                self.head = re.split("\r\n|\n|\r", stream.read(HEAD_BYTES).decode("utf-8-sig", errors="replace"))
-                self.header_line, self.separator, self.columns = _find_header(self.head)
+                text = stream.read(HEAD_BYTES).decode("utf-8-sig", errors="replace")
+                self.line_end = "\n" if "\n" in text else "\r"
+                self.head = [line.replace("\r", "") for line in text.split(self.line_end)]
+                header, self.separator, self.columns = _find_header(self.head)
+                filled = (number for number, line in enumerate(self.head) if line.strip(f" {self.separator}"))
+                self.first_row = next((number for number in filled if number > header), len(self.head))
         self._names = [plain_name(column) for column in self.columns]
+
+    @property
+    def column_list(self) -> str:
+        names = ", ".join(self.columns)[:400]
+        return f"Its columns are: {names}." if names and names.isprintable() else "It has no header in UTF-8 text."
 
     def has(self, column: str) -> bool:
         return plain_name(column) in self._names
 
     def read(self, numbers: Sequence[str], texts: Sequence[str] = ()) -> pl.DataFrame:
-        """The columns, under the names given here, without blank rows. What is missing in a row is null."""
-        require_readable_size(self.file)
+        """The columns, under the names given here, without blank rows. What is missing or not finite is null."""
         places = {name: self._place(name) for name in (*numbers, *texts)}
         with reading(self.file):
             content = self.file if isinstance(self.file, Path) else self.file.read_bytes()
             rows = self._read_parquet(content, places) if self.is_parquet else self._read_csv(content, places, numbers)
+            rows = rows.cast(dict.fromkeys(texts, pl.String))
             spelled = [name for name in places if rows.schema[name] == pl.String]
             rows = rows.with_columns(pl.col(name).str.strip_chars().replace("", None) for name in spelled)
-            if spelled:  # files joined end to end repeat their header
-                rows = rows.filter(pl.col(spelled[0]).ne_missing(self.columns[places[spelled[0]]].strip()))
+            if len(spelled) == len(places):  # files joined end to end repeat their header
+                header = pl.all_horizontal(pl.col(n).str.ends_with(self.columns[places[n]].strip()) for n in spelled)
+                rows = rows.select(pl.when(~header.fill_null(False)).then(pl.all()).name.keep())
             rows = self._parse_numbers(rows, [name for name in numbers if name in spelled])
-            rows = rows.with_columns(pl.col(name).cast(pl.Float64).fill_nan(None) for name in numbers)
+            rows = rows.with_columns(_finite(pl.col(name).cast(pl.Float64)).alias(name) for name in numbers)
         rows = rows.filter(pl.any_horizontal(pl.all().is_not_null()))
         if rows.is_empty():
             raise InputError(f"{self.file} has a header but no rows. Export it again.")
@@ -86,8 +93,7 @@ class Table:
     def _place(self, column: str) -> int:
         count = self._names.count(plain_name(column))
         if count == 0:
-            found = ", ".join(self.columns)[:400] or "none"
-            raise InputError(f"{self.file} has no column '{column}'. Add or rename it. Its columns are: {found}.")
+            raise InputError(f"{self.file} has no column '{column}'. Add or rename it. {self.column_list}")
         if count > 1:
             raise InputError(f"{self.file} has {count} columns called '{column}'. Keep one of them.")
         return self._names.index(plain_name(column))
@@ -105,8 +111,9 @@ class Table:
             scan = pl.scan_csv(
                 content,
                 has_header=False,
-                skip_lines=self.header_line + 1,
+                skip_lines=self.first_row,
                 separator=self.separator,
+                eol_char=self.line_end,
                 schema={label: pl.Float64 if label in typed else pl.String for label in labels},
                 encoding="utf8-lossy",
                 raise_if_empty=False,
@@ -123,19 +130,33 @@ class Table:
         """Read numbers with either decimal mark and with grouped thousands. One file has one convention."""
         if not names:
             return rows
-        comma, point = (_example(rows, names, lambda text, mark=mark: _is_decimal(text, mark)) for mark in ",.")
+        comma, point = (self._example(rows, names, partial(_is_decimal, mark=mark)) for mark in ",.")
         if comma and point:
             raise InputError(f"{self.file} mixes decimal commas ({comma}) and points ({point}). Use one of them.")
-        if not comma and not point and (unclear := _example(rows, names, lambda text: text.str.contains(r"\d,\d"))):
+        if (
+            not comma
+            and not point
+            and (unclear := self._example(rows, names, lambda text: text.str.contains(r"\d,\d")))
+        ):
             raise InputError(f"{self.file}: the comma may mark decimals or thousands ({unclear}). Use decimal points.")
         spellings = {"." if comma else ",": "", "\N{MINUS SIGN}": "-", "'": ""} | ({",": "."} if comma else {})
 
         def number(text: pl.Expr) -> pl.Expr:
             return text.str.replace_many(spellings).str.replace_all(r"\s", "").cast(pl.Float64, strict=False)
 
-        if bad := _example(rows, names, lambda text: number(text).is_null() & ~text.str.to_lowercase().is_in(MISSING)):
+        if bad := self._example(
+            rows, names, lambda text: number(text).is_null() & ~text.str.to_lowercase().is_in(MISSING)
+        ):
             raise InputError(f"{self.file}: {bad} is not a number. Correct it, or delete that row.")
         return rows.with_columns(number(pl.col(name)) for name in names)
+
+    def _example(self, rows: pl.DataFrame, names: list[str], condition: Callable[[pl.Expr], pl.Expr]) -> str | None:
+        """The first value that meets a condition, worded for a message."""
+        for name in names:
+            for row in rows.select(pl.arg_where(condition(pl.col(name)))).to_series().head(1):
+                where = f"row {row + 1}" if self.is_parquet else f"line {self.first_row + row + 1}"
+                return f"{rows[name][row][:40]!r} in column '{name}', {where}"
+        return None
 
 
 def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
@@ -148,24 +169,19 @@ def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
     return max(splits, key=lambda split: len({field for field in split[2] if field.strip()[:1].isalpha()}))
 
 
+def _finite(number: pl.Expr) -> pl.Expr:
+    return pl.when(number.is_finite()).then(number)
+
+
 def _is_decimal(text: pl.Expr, mark: str) -> pl.Expr:
     """Whether `mark` stands in a number where it cannot be grouping thousands."""
     other = "." if mark == "," else ","
     return text.str.contains(rf"[{mark}]\d") & ~text.str.contains(rf"^\D?[1-9]\d?\d?([{mark}]\d{{3}})+([{other}]\d*)?$")
 
 
-def _example(rows: pl.DataFrame, names: list[str], condition: Callable[[pl.Expr], pl.Expr]) -> str | None:
-    """The first value that meets a condition, worded for a message."""
-    for name in names:
-        found = rows.select(pl.col(name).filter(condition(pl.col(name))).head(1))
-        if len(found):
-            return f"{found.item()[:40]!r} in column '{name}'"
-    return None
-
-
 def vehicle_ids(labels: pl.Series, origin: str) -> pl.Series:
     """Whole numbers stay as they are. Other labels are numbered from 1, in alphabetical order."""
-    labels = labels.cast(pl.String).str.replace(r"^(\d+)[.,]0+$", "$1")
+    labels = labels.str.replace(r"^(\d+)[.,]0+$", "$1")
     if (rounded := labels.filter(labels.str.contains(r"^\d[.,]\d+E\+\d+$"))).len():
         raise InputError(f"{origin}: a spreadsheet has rounded the ids, as in {rounded[0]}. Use the original file.")
     numbers = labels.cast(pl.Int64, strict=False)
@@ -173,8 +189,8 @@ def vehicle_ids(labels: pl.Series, origin: str) -> pl.Series:
 
 
 def seconds(stamps: pl.Series, origin: str) -> pl.Series:
-    """Seconds since 1970, from ISO 8601 text or a column of datetimes."""
-    text = stamps.cast(pl.String).str.replace("T", " ").str.replace("Z$", "+00:00")
+    """Seconds since 1970, from ISO 8601 text. Without an offset it is UTC."""
+    text = stamps.str.replace("T", " ").str.replace("Z$", "+00:00")
     text = text.str.replace(r"(:\d\d:\d\d(\.\d+)?)$", "${1}+00:00")
     moments = text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f%#z", time_unit="us", strict=False)
     if (bad := stamps.filter(moments.is_null() & stamps.is_not_null())).len():

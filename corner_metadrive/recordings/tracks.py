@@ -15,7 +15,6 @@ from corner_metadrive.scene import DT, Floats, Ints, Road
 
 GRID = np.array([1e4, 1e4, 1e3, 1e3])  # steps per unit of x, y, vx, vy: on it, states are stored exactly as integers
 FRAME_SLACK = 0.01  # frames: a time this near to a frame is on it
-VELOCITY_WINDOW = 7  # frames over which a velocity is taken from positions
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,31 +28,42 @@ class Tracks:
     frames: Ints  # (rows,), consecutive within a track
     states: Floats  # (rows, 4): x, y, vx, vy
     unsound: pl.DataFrame  # id, time, x of the dropped tracks: a scene would be wrong without them
-    dropped: Counter[str]
 
 
 @dataclass(frozen=True, eq=False)
 class Recording:
     name: str
     carriageways: list[Tracks]
-    dropped: Counter[str]  # what the reader left out before it made tracks
+    dropped: Counter[str]  # reason -> count
 
 
 def make_tracks(
-    samples: pl.DataFrame, origin: str, lane_edges: Floats | None = None, *, smoothing: float = 0.0, jump: float = 2.0
-) -> Tracks:
-    """Check, clean and resample the samples of one carriageway.
+    samples: pl.DataFrame,
+    origin: str,
+    dropped: Counter[str],
+    lane_edges: Floats | None = None,
+    *,
+    smoothing: float = 0.0,
+    jump: float = checks.JUMP,
+) -> list[Tracks]:
+    """Check, clean and resample the samples of one carriageway. The list is empty if no track is sound.
 
-    `samples` has id, time (s), x, y, length, width (m), and may have vx, vy. `origin` names their file in messages.
-    `smoothing` is a window in seconds for noisy positions. A track that leaps by `jump` metres is dropped.
+    `samples` has id, time (s), x, y, length, width (m), and may have vx, vy. `origin` names their file in messages, and
+    `dropped` is added to. `smoothing` is a window in seconds. A track that leaps by `jump` metres is dropped.
     """
-    checks.require_metres(samples, origin)
-    samples, unsound, dropped = checks.drop_unsound(samples, origin, jump)
+    checks.require_values(samples, origin)
+    length, width = samples.select(pl.col("length", "width").median()).row(0)
+    checks.require_vehicle_sizes(length, width, origin)
+    samples, unsound = checks.drop_unsound(samples, origin, dropped, jump)
+    if samples.is_empty():
+        return []
     edges = infer_lane_edges(samples["y"].to_numpy(), origin) if lane_edges is None else lane_edges
     road = road_of(edges - edges[0], origin)
     checks.require_on_road(samples["y"].to_numpy(), edges, origin)
 
-    vehicles = samples.group_by("id", maintain_order=True).agg(pl.col("length", "width").median(), pl.len())
+    vehicles = (
+        samples.set_sorted("id").group_by("id", maintain_order=True).agg(pl.col("length", "width").median(), pl.len())
+    )
     offsets = np.r_[0, vehicles["len"].to_numpy().cumsum(dtype=np.int64)]
     frames = samples["time"].to_numpy() / DT
     positions = samples.select("x", pl.col("y") - edges[0]).to_numpy()
@@ -61,7 +71,7 @@ def make_tracks(
         states = np.column_stack([positions, samples.select("vx", "vy").to_numpy()])
     else:
         offsets, frames, states = _resample(offsets, frames, positions, smoothing, origin)
-    return Tracks(
+    tracks = Tracks(
         road=road,
         ids=vehicles["id"].to_numpy(),
         sizes=vehicles.select("length", "width").to_numpy(order="c"),
@@ -69,8 +79,8 @@ def make_tracks(
         frames=np.rint(frames).astype(np.int64),
         states=np.rint(states * GRID, order="C") / GRID + 0.0,  # adding zero clears -0.0, which hashes differently
         unsound=unsound,
-        dropped=dropped,
     )
+    return [tracks]
 
 
 def _is_25_hz(frames: Floats, offsets: Ints) -> bool:
@@ -81,23 +91,17 @@ def _is_25_hz(frames: Floats, offsets: Ints) -> bool:
 def _resample(
     offsets: Ints, frames: Floats, positions: Floats, smoothing: float, origin: str
 ) -> tuple[Ints, Floats, Floats]:
-    """Interpolate each track at the whole frames within it. Velocities come from the positions, so the two agree."""
-    from scipy.interpolate import PchipInterpolator  # slow to import, and highD needs none of them
-    from scipy.optimize import isotonic_regression
-    from scipy.signal import savgol_filter
+    """The offsets, frames and states of each track at the whole frames within it."""
+    from corner_metadrive.recordings.resampling import resample
 
     first = np.ceil(frames[offsets[:-1]] - FRAME_SLACK)
     counts = (np.floor(frames[offsets[1:] - 1] + FRAME_SLACK) - first + 1).astype(np.int64)
     if counts.sum() > MAX_ROWS:
         raise InputError(f"{origin} has {counts.sum():,} rows at 25 Hz; the limit is {MAX_ROWS:,}. Split it by time.")
-    tracks = []
-    for (start, stop), frame, count in zip(pairwise(offsets), first, counts, strict=True):
-        # A monotone cubic does not overshoot, so a vehicle that stops does not roll back.
-        path = PchipInterpolator(frames[start:stop] - frame, positions[start:stop])(np.arange(count))
-        if smoothing:
-            path = savgol_filter(path, min(round(smoothing / DT), count - 2) | 1, 2, axis=0)
-            path[:, 0] = isotonic_regression(path[:, 0]).x
-        tracks.append(np.hstack([path, savgol_filter(path, VELOCITY_WINDOW, 2, deriv=1, delta=DT, axis=0)]))
+    tracks = [
+        resample(frames[start:stop] - frame, positions[start:stop], count, smoothing)
+        for (start, stop), frame, count in zip(pairwise(offsets), first, counts, strict=True)
+    ]
     return np.r_[0, counts.cumsum()], ranges(first.astype(np.int64), counts).astype(float), np.concatenate(tracks)
 
 
