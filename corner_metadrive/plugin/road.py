@@ -8,7 +8,10 @@ from metadrive.component.pgblock.pg_block import PGBlock, PGBlockSocket
 from metadrive.component.road_network import Road as Link
 from metadrive.component.road_network.node_road_network import NodeRoadNetwork
 from metadrive.constants import Decoration, PGLineType
+from metadrive.engine.physics_node import BaseGhostBodyNode, BaseRigidBodyNode
 from metadrive.manager.base_manager import BaseManager
+from panda3d.bullet import BulletBodyNode, BulletBoxShape, BulletTriangleMesh, BulletTriangleMeshShape
+from panda3d.core import TransformState, Vec3
 
 from corner_metadrive.scene import Road
 
@@ -20,7 +23,8 @@ KEPT_MAPS = 128
 class Carriageway(FirstPGBlock):
     """Straight lanes, each of its own width. MetaDrive numbers them from the left.
 
-    A marking is one body from end to end, broken ones too: MetaDrive detaches and attaches every body at each reset.
+    A lane or a marking is one body, since MetaDrive detaches and attaches every body at each reset. None is one long
+    convex shape, which Bullet's rays often miss.
     """
 
     def __init__(self, network: NodeRoadNetwork, road: Road) -> None:
@@ -43,10 +47,33 @@ class Carriageway(FirstPGBlock):
 
     def create_in_world(self) -> None:
         for number, lane in enumerate(self.lanes):
-            self._construct_lane(lane, (*LINK, number))
+            lane.index = (*LINK, number)
+            self._add_surface(lane)
             for side in (0, 1) if lane is self.lanes[-1] else (0,):
-                ends = [lane.position(along, (side - 0.5) * lane.width) for along in (0.0, lane.length)]
-                self._construct_continuous_line(ends, lane.line_colors[side], lane.line_types[side])
+                self._add_marking(lane.position(0, (side - 0.5) * lane.width)[1], lane.line_types[side])
+
+    def _add_surface(self, lane: StraightLane) -> None:
+        corners, mesh = [Vec3(x, y, 0) for x, y in lane.polygon], BulletTriangleMesh()
+        mesh.addTriangle(*corners[:3])
+        mesh.addTriangle(corners[0], *corners[2:])
+        body = BaseRigidBodyNode(lane.index, lane.metadrive_type)
+        body.addShape(BulletTriangleMeshShape(mesh, dynamic=False))
+        self._keep(body)
+
+    def _add_marking(self, y: float, style: str) -> None:
+        broken = style == PGLineType.BROKEN
+        body = BaseGhostBodyNode(None, style)
+        half_length = self.LANE_SEGMENT_LENGTH / (4 if broken else 2)
+        piece = BulletBoxShape(Vec3(half_length, self.LANE_LINE_WIDTH / 4, self.LANE_LINE_GHOST_HEIGHT))
+        for x in np.arange(START, END, self.LANE_SEGMENT_LENGTH):
+            body.addShape(piece, TransformState.makePos(Vec3(x + half_length, y, self.LANE_LINE_GHOST_HEIGHT / 2)))
+        body.setIntoCollideMask(self.BROKEN_COLLISION_MASK if broken else self.CONTINUOUS_COLLISION_MASK)
+        self._keep(body)
+
+    def _keep(self, body: BulletBodyNode) -> None:
+        body.setStatic(True)
+        self.static_nodes.append(body)
+        self._node_path_list.append(body)  # so that it is destroyed with the block
 
 
 class RoadMap(PGMap):
