@@ -181,7 +181,7 @@ def _explanation(row: dict[str, Any], strata: pl.DataFrame) -> str:
     return (
         f"{row['event']} is {100 * difference:+.2f} points from the recorded futures, which is {chance} "
         f"chance (±{100 * row['difference_margin']:.2f}).\n"
-        f"  {100 * float(calibration):+.2f} from calibration: recorded futures fill the strata unevenly.\n"
-        f"  {100 * float(within.sum()):+.2f} from futures unlike the recorded ones of their percentile; most at "
+        f"  {100 * float(calibration):+z.2f} from calibration: recorded futures fill the strata unevenly.\n"
+        f"  {100 * float(within.sum()):+z.2f} from futures unlike the recorded ones of their percentile; most at "
         f"{most['stratum']}, {100 * most['rate']:.1f} % against {100 * (most['recorded'] or 0):.1f} %."
     )

@@ -29,6 +29,6 @@ def half_width(resampled: Floats, clusters: int) -> float:
 
 def share_interval(share: float, resampled: Floats, clusters: int, histories: int) -> tuple[float, float]:
     spread = half_width(resampled, clusters)
-    if min(share, 1 - share) < 1e-12:  # no resample shows what never happened, so take the exact binomial bound
-        spread = 1 - 0.025 ** (1 / histories)
-    return max(share - spread, 0.0), min(share + spread, 1.0)
+    # No resample shows what never happened, so no bound is tighter than the exact one for an event that none showed.
+    unseen = 1 - 0.025 ** (1 / histories)
+    return max(min(share - spread, 1 - unseen), 0.0), min(max(share + spread, unseen), 1.0)

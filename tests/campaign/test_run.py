@@ -1,0 +1,158 @@
+"""What a run stores, and how it summarises itself."""
+
+import json
+import shlex
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+from corner_metadrive.campaign.rows import Result, episode_table, full_row, request_label
+from corner_metadrive.campaign.run import Run
+from corner_metadrive.campaign.summary import describe, summarise
+from corner_metadrive.campaign.sweep import run_scenarios
+from corner_metadrive.cli.options import planner_arguments
+from corner_metadrive.distribution import Distribution
+from corner_metadrive.episode.batch import Episodes
+from corner_metadrive.episode.outcome import request_columns
+from corner_metadrive.errors import InputError
+from corner_metadrive.library.scenario_store import content_hash
+from tests.campaign.hand_built import drive, scenarios, table
+
+ARGUMENTS = {"log": None, "stall": "it's $(not) a number"}
+
+
+def coast(obs, log, stall):
+    return 0.0, 0.0
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs") / "a run [1]"
+    options = {"sim": "batched", "workers": 1, "traffic": "reactive", "planner_args": ARGUMENTS, "notices": ["Built."]}
+    return run_scenarios(coast, [*scenarios(130), *scenarios(1)], out=folder, **options)
+
+
+def test_a_run_keeps_what_was_driven(run):
+    given = [*scenarios(130), *scenarios(1)]
+    episodes = Episodes(given, traffic="reactive")
+    while not episodes.done.all():
+        episodes.step(np.zeros((len(given), 2)))
+    stored = Run.open(run.path)
+    assert content_hash(stored.scenarios()) == content_hash(given)
+    for index, (row, scenario, outcome) in enumerate(stored.played()):
+        expected = episodes.outcome(index)
+        assert np.array_equal(scenario.positions, given[index].positions)
+        assert np.array_equal(outcome.ego, expected.ego)
+        assert np.array_equal(outcome.others, expected.others)
+        assert expected.metrics.items() - row.items() <= {("episode_id", "h0-recorded")}
+    assert stored.episodes["episode_id"][-1] == "h0-recorded-n2"
+    assert stored.scenario("h128-p0.8-d0").history.id == 128
+    assert (stored.episodes["planner_step_ms"] > 0).all()
+    assert (stored.notices, stored.settings["traffic"]) == (["Built."], "reactive")
+    assert str(stored).startswith("Built.")
+
+
+def test_the_worst_episodes_are_the_hardest_collisions(run):
+    worst = [run.row(episode) for episode in run.worst(3)]
+    assert [row["collision"] for row in worst] == ["front"] * 3
+    assert worst[0]["closing_speed"] == run.episodes.filter("at_fault", "avoidable")["closing_speed"].max()
+    with pytest.raises(InputError, match="has no episode 'h999'"):
+        run.outcome("h999")
+
+
+def test_the_replay_command_survives_a_shell(run):
+    words = shlex.split(run.replay_command("h3-recorded"))
+    assert words[:5] == ["corner", "replay", str(run.path), "--episode", "h3-recorded"]
+    assert planner_arguments(words[8::2]) == ARGUMENTS
+
+
+def cut(path):
+    path.write_bytes(path.read_bytes()[:-9])
+
+
+def edit(**changes):
+    return lambda path: path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("run.json", edit(format=99), "Upgrade"),
+        ("run.json", edit(parts=[1]), "damaged"),
+        ("run.json", edit(settings=None), "damaged"),
+        ("run.json", cut, "damaged"),
+        ("run.json", lambda path: path.unlink(), "not a run"),
+        ("episodes.parquet", cut, "truncated"),
+        ("tracks/0000001.parquet", cut, "truncated"),
+        ("scenarios/0000000.parquet", lambda path: path.unlink(), "missing"),
+    ],
+)
+def test_a_newer_or_damaged_run_is_refused(run, tmp_path, name, damage, message):
+    copy = shutil.copytree(run.path, tmp_path / "copy")
+    damage(copy / name)
+    with pytest.raises(InputError, match=message):
+        list(Run.open(copy).played())
+
+
+@pytest.mark.parametrize("traffic", ["scripted", pytest.param("reactive", marks=pytest.mark.extended)])
+def test_metadrive_and_batched_give_the_same_table(traffic):
+    engine, batched = (drive("idm-mobil", 15, sim=sim, traffic=traffic) for sim in ("metadrive", "batched"))
+    assert table(engine).equals(table(batched))
+    assert (engine.episodes["status"] == "ok").all()
+
+
+def row(scenario, **driven):
+    calm = {"status": "ok", "collision": "none", "pet": 2.0, "percentile": 0.5, "rear_tet": 0.0}
+    calm |= dict.fromkeys(("rear_collision", "at_fault", "avoidable", "off_road", "hard_brake"), False)
+    return full_row(Result(request_columns(scenario) | calm | driven), scenario, request_label(scenario))
+
+
+def asking(scenario, p, met=True):
+    target = scenario.reference.target(p)
+    return replace(scenario, p=p, target=target, value=target if met else 3.9)
+
+
+def test_the_summary_counts_what_table_6_counts():
+    a, b, c, d = scenarios(4)
+    episodes = episode_table(
+        [
+            row(asking(a, 0.9), collision="rear", rear_collision=True, pet=0.0, percentile=1.0, rear_tet=1.2),
+            row(asking(b, 0.9, met=False), hard_brake=True, pet=1.0, percentile=0.7, rear_tet=0.3),
+            row(asking(c, 0.9), off_road=True, pet=None, percentile=None),
+            row(asking(d, 0.9), status="timeout", pet=None),
+            row(a),
+        ]
+    )
+    recorded, requested = summarise(episodes).iter_rows(named=True)
+    assert (recorded["request"], recorded["request_met"], recorded["hard_brake_low"]) == ("recorded", None, None)
+    expected = {"episodes": 4, "failed": 1, "request_met": 3 / 4, "rear_collision": 1 / 3, "hard_brake": 1 / 3}
+    expected |= {"pet_under_1s": 2 / 3, "median_pet": 0.0, "median_percentile": 1.0, "rear_tet": 0.5, "at_fault": 0.0}
+    assert {name: requested[name] for name in expected} == pytest.approx(expected)
+    assert requested["at_fault_high"] == pytest.approx(0.7076, abs=1e-4)  # Clopper and Pearson's, for none in three
+    assert "Missed: 1 of 4 requests" in describe(episodes)
+
+
+def test_copies_of_an_episode_do_not_narrow_an_interval():
+    episodes = episode_table([row(asking(each, 0.5), hard_brake=each.history.id % 8 == 0) for each in scenarios(24)])
+    once, often = (summarise(pl.concat([episodes] * copies))["hard_brake_high"].item() for copies in (1, 20))
+    assert once == pytest.approx(often)
+    assert once > 1 / 8
+
+
+def test_a_scripted_crash_is_no_tail_success():
+    a, b = scenarios(2)
+    crashing = replace(a, reference=Distribution(np.array([0.0, 4.0]), np.array([0.02, 0.9])))
+    episodes = episode_table([row(asking(crashing, 0.99)), row(asking(b, 0.99, met=False))])
+    assert episodes["request_met"].to_list() == [None, False]
+    assert summarise(episodes).select("request", "request_met").rows() == [("p=0.99", 0.0), ("p=0.99, target 0", None)]
+
+
+def test_aimed_misses_are_told_apart():
+    verdicts = ["met", "met", "safer", "riskier", "safer"]
+    pairs = zip(scenarios(5), verdicts, strict=True)
+    episodes = episode_table([row(asking(each, 0.9), aim=verdict, rollouts=4) for each, verdict in pairs])
+    assert summarise(episodes).select("aim_met", "aim_safer", "aim_riskier", "rollouts").row(0) == (0.4, 0.4, 0.2, 4)
+    assert "stayed safer" in describe(episodes)
