@@ -17,3 +17,4 @@ if __name__ == "__main__":
     env = cm.Flat(gym.make("CornerPercentile-v0", p=[0.5, 0.9]))
     model = PPO("MlpPolicy", env, n_steps=1024, policy_kwargs={"log_std_init": -1.5}, seed=0, device="cpu", verbose=1)
     model.learn(steps).save(path)
+    env.close()

@@ -35,11 +35,12 @@ class Estimate:
     def more_histories(self, margin: float, histories: int) -> int | None:
         """How many more would bring the interval to one side of the margin, if the mean and the spread held."""
         room = abs(margin - self.mean)
-        if not room > 0 or math.isinf(self.seen):
+        if not math.hypot(self.seen / math.sqrt(MOST_GROWTH), self.unseen / MOST_GROWTH) < room:
             return None
-        # The growth g at which seen² / g + unseen² / g² = room².
-        growth = (self.seen**2 + math.hypot(self.seen**2, 2 * room * self.unseen)) / (2 * room**2)
-        return max(math.ceil(histories * (growth - 1)), 1) if growth <= MOST_GROWTH else None
+        # The growth g at which seen² / g + unseen² / g² = 1, in units of the room.
+        seen, unseen = self.seen / room, self.unseen / room
+        growth = (seen**2 + math.hypot(seen**2, 2 * unseen)) / 2
+        return max(math.ceil(histories * (growth - 1)), 1)
 
 
 def estimate_means(values: Floats, clusters: Ints, histories: int, shares: list[bool]) -> list[Estimate]:

@@ -45,13 +45,14 @@ def physical_action(action: Any, obs: Observation) -> NDArray[np.float64]:
     return np.array([acceleration, math.atan(wheelbase(length) * curvature)], dtype=np.float64)
 
 
-class Flat(gymnasium.Wrapper):
+class Flat(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
     """Train on `Flat(gym.make("CornerPercentile-v0"))`, and `--planner sb3:model.zip` drives by the same vectors."""
 
     def __init__(self, env: gymnasium.Env) -> None:
         if not isinstance(env.observation_space, gymnasium.spaces.Dict):
             raise InputError("Flat needs the default observation. With interface='metadrive' it is flat already.")
-        super().__init__(env)
+        gymnasium.utils.RecordConstructorArgs.__init__(self)
+        gymnasium.Wrapper.__init__(self, env)
         self.observation_space = gymnasium.spaces.Box(-BOUND, BOUND, (SIZE,), np.float32)
         self.action_space = gymnasium.spaces.Box(-1.0, 1.0, (2,), np.float32)
 

@@ -13,7 +13,7 @@ ALGORITHMS = ("PPO", "A2C", "SAC", "TD3", "DDPG")
 
 
 class SavedPolicy:
-    """Acts deterministically, through whichever of the env's three observations the policy was trained on."""
+    """Acts deterministically, through the observation and the action that the policy was trained on."""
 
     def __init__(self, path: Path, algorithm: str = "PPO", interface: str = "corner") -> None:
         if algorithm not in ALGORITHMS:
@@ -29,15 +29,19 @@ class SavedPolicy:
                 f"{path} is not a saved {algorithm} model ({error}). If another algorithm made it, "
                 "name that with --planner-arg algorithm=SAC."
             ) from None
-        self.interface = interface
-        seen, given = self._model.observation_space, self._model.action_space
-        self._flat = interface == "corner" and seen.shape == (flat.SIZE,) and given == spaces.Box(-1.0, 1.0, (2,))
-        if interface == "corner" and not self._flat and (seen, given) != (observation_space(), action_space()):
+        self.interface, self._space = interface, observation_space()
+        trained_on = self._model.observation_space.shape, self._model.action_space
+        self._flat = trained_on == ((flat.SIZE,), spaces.Box(-1.0, 1.0, (2,)))
+        self._flattened = trained_on == ((spaces.flatdim(self._space),), action_space())
+        if (self._flat or self._flattened) == (interface == "metadrive"):
             raise InputError(
-                f"{path} was trained neither on CornerPercentile-v0 nor on its Flat wrapper. If it was trained on "
-                "MetaDrive's lidar observation, add --planner-arg interface=metadrive."
+                f"{path} does not fit the {interface} interface. Train on cm.Flat(env) or FlattenObservation(env); "
+                "or, for MetaDrive's lidar observation and no other, add --planner-arg interface=metadrive."
             )
 
     def act(self, obs: Any) -> Any:
-        action, _ = self._model.predict(flat.flat_observation(obs) if self._flat else obs, deterministic=True)
+        seen = (
+            flat.flat_observation(obs) if self._flat else spaces.flatten(self._space, obs) if self._flattened else obs
+        )
+        action, _ = self._model.predict(seen, deterministic=True)
         return flat.physical_action(action, obs) if self._flat else action
