@@ -181,16 +181,18 @@ def _pets(states: Floats, anchors: Ints, sizes: Floats, counts: Ints) -> Floats:
     if not len(counts):
         return np.empty(0)
     rows, inverse = np.unique(anchors, return_inverse=True)
-    y = sliding_window_view(states[:, 1], FRAMES)[rows]
+    y = sliding_window_view(states[:, 1].copy(), FRAMES)[rows]
     right, left = y.min(axis=1)[inverse] - sizes[:, 1] / 2, y.max(axis=1)[inverse] + sizes[:, 1] / 2
     ego = np.repeat(counts.cumsum() - counts, counts)
     near = np.flatnonzero((right <= left[ego] + TOUCH) & (right[ego] <= left + TOUCH))
+    distance = np.abs(states[anchors[near], 0] - states[anchors[ego[near]], 0])
+    near = near[np.lexsort((distance, ego[near]))]  # a small PET found early prunes the search for the rest
     bounds = [*np.flatnonzero(near == ego[near]).tolist(), len(near)]
     anchors, sizes = anchors[near], sizes[near]
 
-    futures, pets = sliding_window_view(states[:, :2].copy(), (FRAMES, 2))[:, 0], []
+    futures, pets = sliding_window_view(states[:, :2].ravel(), 2 * FRAMES)[::2], []
     for start, stop in pairwise(bounds):
-        positions = futures[anchors[start:stop]]
-        positions[..., 0] -= positions[0, 0, 0]
-        pets.append(scene_pet(positions, sizes[start:stop])[0])
+        flat = futures[anchors[start:stop]]
+        flat.reshape(-1)[::2] -= flat[0, 0]  # as in the clip, so that the value is the same to the last bit
+        pets.append(scene_pet(flat.reshape(-1, FRAMES, 2), sizes[start:stop])[0])
     return np.array(pets)

@@ -89,23 +89,20 @@ class Clips(Sequence[Clip]):
 
     @classmethod
     def join(cls, parts: Iterable["Clips"], source: Source) -> "Clips":
-        """One after another. Each part's states are let go once copied, so they are never held twice."""
-        states = np.empty((0, 4))
-        anchors, ids, sizes = [np.empty(0, dtype=np.int64)], [np.empty(0, dtype=np.int64)], [np.empty((0, 2))]
+        """One after another. The arrays grow in place, so a stream of parts is never held twice."""
+        arrays = np.empty((0, 4)), np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64), np.empty((0, 2))
         tables, dropped = [pl.DataFrame(schema=SCHEMA)], Counter[str]()
         roads: list[Road] = []
         for part in parts:
-            start = len(states)
-            states.resize((start + len(part.states), 4), refcheck=False)
-            states[start:] = part.states
-            anchors.append(part.anchors + start)
-            ids.append(part.vehicle_ids)
-            sizes.append(part.sizes)
+            additions = part.states, part.anchors + len(arrays[0]), part.vehicle_ids, part.sizes
+            for array, addition in zip(arrays, additions, strict=True):
+                start = len(array)
+                array.resize((start + len(addition), *array.shape[1:]), refcheck=False)
+                array[start:] = addition
             tables.append(part.table.with_columns(pl.col("road") + len(roads)))
             roads += part.roads
             dropped.update(part.dropped)
-        members = np.concatenate(anchors), np.concatenate(ids), np.concatenate(sizes)
-        return cls(states, *members, pl.concat(tables, rechunk=True), roads, source, dict(+dropped))
+        return cls(*arrays, pl.concat(tables, rechunk=True), roads, source, dict(+dropped))
 
     def save(self, folder: Path, prefix: str) -> list[str]:
         """Write into an existing folder, and return the files' names. Smooth tracks have small differences."""
