@@ -147,6 +147,7 @@ def weigh(episodes: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
                 "high": bounds[1],
                 "recorded": means[-1],
                 "recorded_events": int(count),
+                "recorded_clusters": len(set(clusters[recorded & (happened > 0)])),
                 "check": "too rare" if count < COUNTABLE else check,
                 "difference_margin": margin,
             }
@@ -180,7 +181,8 @@ def _explanation(row: dict[str, Any], strata: pl.DataFrame) -> str:
     chance = "within" if abs(difference) <= row["difference_margin"] else "beyond"
     return (
         f"{row['event']} is {100 * difference:+.2f} points from the recorded futures, which is {chance} "
-        f"chance (±{100 * row['difference_margin']:.2f}).\n"
+        f"chance (±{100 * row['difference_margin']:.2f}). "
+        f"Their events lie in {row['recorded_clusters']} clusters.\n"
         f"  {100 * float(calibration):+z.2f} from calibration: recorded futures fill the strata unevenly.\n"
         f"  {100 * float(within.sum()):+z.2f} from futures unlike the recorded ones of their percentile; most at "
         f"{most['stratum']}, {100 * most['rate']:.1f} % against {100 * (most['recorded'] or 0):.1f} %."

@@ -34,6 +34,7 @@ class Requests:
 
     def generate(self, library: "Library") -> list[Scenario]:
         if self.by == "recorded":
+            library.references(self.histories, self.risk)  # it remembers them, and a batch is several times faster
             return [library.recorded(history, risk=self.risk) for history in self.histories]
         asked: dict[str, Any] = {self.by: list(self.values), "risk": self.risk, "encounter": self.encounter}
         return library.generate_many(self.histories, draws=list(self.draws), **asked)

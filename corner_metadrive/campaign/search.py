@@ -1,7 +1,6 @@
 """Per history, the lowest percentile at which a planner fails."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
@@ -150,14 +149,15 @@ def lowest_failures(histories: int, trial: Trial) -> list[tuple[Scenario, float 
 
 
 def _failing(pool: Pool, requests: Sequence[Requests], fails: pl.Expr, progress: bool) -> Iterator[Scenario]:
-    parts = in_parts(requests)
-    for some in tracked(pieces(parts, PARTS_AT_ONCE), "Searching", show=progress):
-        files = dict(pool.generate(enumerate(some)))
-        scenarios = ((part, dict(enumerate(read_scenarios(file)))) for part, file in files.items())
-        with closing(pool.drive(scenarios)) as answers:
-            for driven in answers:
-                failed = episode_table([result.row for result in driven.results]).select(fails).to_series()
-                yield from compress(driven.scenarios.values(), failed)
+    for parts in pieces(in_parts(requests), PARTS_AT_ONCE):
+        files = dict(tracked(pool.generate(enumerate(parts)), "Generating", len(parts), progress))
+        stored = ((part, dict(enumerate(read_scenarios(file)))) for part, file in files.items())
+        pairs = (
+            pair for some in pool.drive(stored) for pair in zip(some.scenarios.values(), some.results, strict=True)
+        )
+        total = sum(len(requests) for part in parts for requests in part)
+        scenarios, results = zip(*tracked(pairs, "Driving", total, progress), strict=True)
+        yield from compress(scenarios, episode_table([result.row for result in results]).select(fails).to_series())
 
 
 def _cells(row: dict[str, Any]) -> list[str]:

@@ -1,0 +1,54 @@
+"""Whole `corner` commands that drive a planner, on two cores: imports, worker start-up and the report included."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+import psutil
+
+from benchmarks.speed.rows import Row
+
+REQUESTS = 1440  # of the default sweep, which also drives 96 recorded futures
+SAMPLING = 0.25  # s between readings of memory
+CORNER = (sys.executable, "-c", "from corner_metadrive.cli.app import main; main()")
+
+
+class Cost(NamedTuple):
+    seconds: float  # on the wall clock
+    gigabytes: float  # the most that was resident at once, in the command and all its workers
+
+
+def cost(command: str) -> Cost:
+    with tempfile.TemporaryDirectory() as folder:
+        start, peak = time.perf_counter(), 0
+        process = psutil.Popen([*CORNER, *command.split(), "-o", folder], stdout=subprocess.DEVNULL)
+        process.cpu_affinity(process.cpu_affinity()[:2])
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
+                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+                process.wait(SAMPLING)
+        if process.returncode:
+            raise RuntimeError(f"corner {command} exited with {process.returncode}.")
+        return Cost(time.perf_counter() - start, peak / 1e9)
+
+
+def rows(stock: float) -> list[Row]:
+    cost("sweep --histories 8")  # compiles what an install compiles once
+    baseline, measured = REQUESTS * stock, []
+    for sim, speedup in (("batched", 30), ("metadrive", 10)):
+        name = f"corner sweep --sim {sim}, {REQUESTS:,} requests, 2 cores"
+        measured.append(Row(name, cost(f"sweep --sim {sim}").seconds, "s", baseline, baseline / speedup))
+    small = (
+        "sweep --histories 8",
+        "sweep --aim planner --histories 8",
+        "search --histories 8",
+        "estimate --histories 8",
+    )
+    return measured + [untargeted(command) for command in small]
+
+
+def untargeted(command: str) -> Row:
+    return Row(f"corner {command} --sim batched, 2 cores", cost(f"{command} --sim batched").seconds, "s", None, None)
