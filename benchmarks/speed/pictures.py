@@ -14,7 +14,7 @@ from benchmarks.speed.rows import Row
 from corner_metadrive.campaign.run import Run
 from corner_metadrive.campaign.sweep import sweep
 from corner_metadrive.report.page import write_report
-from corner_metadrive.report.video import render
+from corner_metadrive.report.video import render_video
 from corner_metadrive.scene import HORIZON
 
 LARGE = 100_000  # episodes
@@ -28,10 +28,10 @@ def rows(stock: float) -> list[Row]:
 
 def video_rows(run: Run) -> list[Row]:
     whole = run.episodes.filter(pl.col("duration") == round(HORIZON, 2)).sort("vehicles")
-    render(run, run.path / "warm.png")
+    render_video(run, run.path / "warm.png")
     result = []
     for view, size, row in (("chase", "1280x720", 0), ("chase", "1280x720", -1), ("top", "1280x360", -1)):
-        seconds, _ = timed(render, run, episode=whole["episode_id"][row], view=view)
+        seconds, _ = timed(render_video, run, episode=whole["episode_id"][row], view=view)
         name = f"{view} video, {size}, {whole['vehicles'][row]} vehicles, encoding included"
         result.append(Row(name, seconds, "s", None, HORIZON))
     return result

@@ -70,7 +70,7 @@ class Footage:
         if met is None or self.collided:
             return f"{request}{target}. After {self.last * DT:.2f} s: {self.ending.lower()}"
         percentile = scenario.reference.nearest_percentile(met, scenario.p)
-        return f"{request}{target}. {scenario.risk.upper()} {met:.2f} s, percentile {percentile:.3g}"
+        return f"{request}{target}. {scenario.risk.upper()} {met:.2f} s, percentile {percentile:.3f}"
 
     @cached_property
     def met(self) -> float | None:

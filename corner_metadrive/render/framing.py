@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from corner_metadrive.render.bodies import height_of
-from corner_metadrive.render.footage import Footage
+from corner_metadrive.render.footage import TRUCK_LENGTH, Footage
 from corner_metadrive.scene import Floats
 
 # The part of the picture that the overlay leaves free, from its middle, in heights and widths.
 ABOVE, BELOW, ASIDE = 0.2, 0.27, 0.42
 LONGEST_LENS = 1.3  # focal length in picture heights, unless the camera has pulled back
-GHOST = 0.35  # opacity of a vehicle that hides the ego or the witness; twice that if it is the other of the two
+FADE = 0.3  # m from a line of sight at which a vehicle begins to fade
+GHOST = 0.35  # opacity of a vehicle that hides the ego or the witness. Of those two, only a truck fades, and less
 
 
 @dataclass(frozen=True)
@@ -66,12 +67,12 @@ def opacity(footage: Footage, index: int, eye: Floats) -> Floats:
     sizes, poses = footage.scenario.sizes, footage.poses[:, index]
     halves = np.column_stack([sizes, [height_of(length) for length in sizes[:, 0]]]) / 2
     centres = np.column_stack([poses[:, :2], halves[:, 2]])
-    clearance = np.full(len(sizes), np.inf)
+    clearance = np.full(len(sizes), FADE)
     for subject in footage.subjects:
         sight = np.linspace(eye, centres[subject] + [0, 0, halves[subject, 2] / 2], 200)[:, None]
         outside = (np.abs(sight - centres) - halves).max(axis=2).min(axis=0)
         outside[subject] = np.inf
         clearance = np.minimum(clearance, outside)
     least = np.full(len(sizes), GHOST)
-    least[footage.subjects] = 2 * GHOST
-    return np.minimum(least + (1 - least) * np.maximum(clearance, 0.0) / 0.3, 1.0)
+    least[footage.subjects] = np.where(sizes[footage.subjects, 0] > TRUCK_LENGTH, 2 * GHOST, 1.0)
+    return 1 - (1 - least) * (1 - np.maximum(clearance, 0.0) / FADE)

@@ -34,7 +34,7 @@ def write_overlay(picture: Image.Image, footage: Footage, index: int) -> None:
         stamp(picture, tag(footage.title, 15 * unit, room=room), width / 2, top, (0.5, 0))
 
     x = margin
-    legend = [("ego", palette.EGO), ("hit" if footage.collided else "PET witness", palette.WITNESS)]
+    legend = [("ego", palette.EGO), ("PET witness", palette.WITNESS)]
     for name, colour in legend[: len(footage.subjects)]:
         piece = tag(name, 12 * unit, colour)
         stamp(picture, piece, x, height - margin, (0, 1))
@@ -50,13 +50,14 @@ def write_marks(picture: Image.Image, footage: Footage, index: int, project: Pro
     """Name the shared point, with a stopwatch that runs from one vehicle's passing to the other's, and mark contact."""
     unit = unit_of(picture.size)
     if (point := footage.shared_point) is not None:
-        verge = footage.scenario.history.road.lane_edges[0] - 1.0  # the name stands there, clear of the traffic
+        verge = footage.scenario.history.road.lane_edges[-1] + 1.0  # the name stands there, clear of the traffic
         start, end = project(np.array([[*point, 0.0], [point[0], verge, 0.0]]))
         if (start >= 0).all() and (start < picture.size).all() and point[0] < footage.poses[0, index, 0] + NAMED_WITHIN:
             waited = min(index * DT - footage.passings[0], footage.pet.value)
             words = f"shared point {waited:.2f} s" if waited >= 0 else "shared point"
             ImageDraw.Draw(picture).line([*start, *end], palette.SHARED_POINT, width=round(unit))
-            stamp(picture, tag(words, 12 * unit, palette.SHARED_POINT, DARK), end[0], end[1], (0.05, 0.3))
+            name = tag(words, 12 * unit, palette.SHARED_POINT, DARK)
+            stamp(picture, name, max(end[0], name.width), end[1], (0.97, 0.7))
     if (point := footage.contact(index)) is not None:
         angles = np.arange(20) * np.pi / 10
         star = np.column_stack([np.cos(angles), np.sin(angles)]) * np.resize([1.0, 0.48], 20)[:, None] * unit
@@ -77,7 +78,7 @@ def request_cells(footage: Footage) -> list[Cell]:
     scenario, met = footage.scenario, footage.met
     measure = scenario.risk.upper()
     heading = f"{measure} SO FAR" if footage.metrics is None else f"MET {measure}"
-    remark = "" if met is None else f"percentile {scenario.reference.nearest_percentile(met, scenario.p):.3g}"
+    remark = "" if met is None else f"percentile {scenario.reference.nearest_percentile(met, scenario.p):.3f}"
     asked = (scenario.encounter or "").replace("_", " ")
     return [
         ("REQUEST", "none", "as recorded", "white")

@@ -65,7 +65,7 @@ class Scenery:
         self.clouds = _clouds()
         self.rails = hazy(joined(_rail(y) for y in rails))
 
-        dash = sheet(grid([[0], [DASH]], [-0.075, 0.075], 0), rgba(palette.MARKING))
+        dash = sheet(grid([[0.0], [DASH]], [-0.075, 0.075], 0), rgba(palette.MARKING))
         dashes = [(x, dash.moved(y=y)) for x in dash_starts(0, LOOP) for y in (*edges[1:-1], *opposite[1:-1])]
         post = box((-0.05, 0.05), (-0.05, 0.05), (0, 0.6), "#8d939a")
         posts = joined(post.moved(x, y) for x in np.arange(0, DASH_PERIOD, POST_SPACING) for y in rails[:2])
@@ -106,7 +106,7 @@ def _tree(radius: float, random: np.random.Generator) -> Mesh:
     height = 0.6 * radius + random.uniform(1.0, 1.45) * radius * (1 + np.sin(up))
     leaves = rgba("#47783c") + random.random() * (rgba("#7fa045") - rgba("#47783c"))
     crown = sunlit(grid(spread * np.cos(around), spread * np.sin(around), height), leaves)
-    return joined([crown, sheet(grid(0, [0.07 * radius, -0.07 * radius], [[0], [radius]]), rgba("#54432f"))])
+    return joined([crown, sheet(grid(0, [0.07 * radius, -0.07 * radius], [[0.0], [radius]]), rgba("#54432f"))])
 
 
 def _sky() -> Mesh:
@@ -118,7 +118,9 @@ def _sky() -> Mesh:
     for colour, height, wavelength in (("#b0c7dc", 80, 330), ("#a3bfc2", 42, 210)):
         waves = sum(np.sin(y * k / wavelength + random.uniform(0, 6)) / k for k in (1, 1.7, 3.1, 6.3))
         ridge = height * (0.62 + 0.24 * waves)
-        parts.append(sheet(grid(HORIZON, y, [0 * y - 5, ridge]), np.array([rgba(HAZE), rgba(colour)])[:, None]))
+        parts.append(
+            sheet(grid(HORIZON, y, np.stack([0 * y - 5, ridge])), np.array([rgba(HAZE), rgba(colour)])[:, None])
+        )
     return joined(parts)
 
 

@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw
 from corner_metadrive.render import palette
 from corner_metadrive.render.footage import DASH, TRUCK_LENGTH, Footage, dash_starts, reach, rectangle, to_world
 from corner_metadrive.render.lettering import plate, stamp, text
-from corner_metadrive.render.overlay import unit_of
+from corner_metadrive.render.overlay import MARGIN, unit_of
 from corner_metadrive.scene import DT, Floats
 
 SUPERSAMPLING = 2  # Pillow draws hard edges
@@ -67,10 +67,11 @@ class TopView:
         return list((self.project(points) * SUPERSAMPLING).ravel())
 
     def _scale_bar(self, picture: Image.Image) -> None:
-        unit, (width, height) = unit_of(self.size), self.size
+        unit = unit_of(self.size)
+        x, y = (MARGIN + 4) * unit, (ROAD_CENTRE - ROAD_SHARE / 2) * self.size[1] - 14 * unit
         bar = plate(round(SCALE_BAR * self.scale), round(3 * unit) + 1, 0, "white")
-        stamp(picture, bar, width / 2, height - 12 * unit, (0.5, 1))
-        stamp(picture, text(f"{SCALE_BAR} m", 12 * unit, bold=True), width / 2, height - 17 * unit, (0.5, 1))
+        stamp(picture, bar, x, y, (0, 0.5))
+        stamp(picture, text(f"{SCALE_BAR} m", 12 * unit, bold=True), x + bar.width + 6 * unit, y, (0, 0.5))
 
     def _road(self, pen: ImageDraw.ImageDraw, edges: Floats) -> None:
         low, high = self._centre[0] + np.array([-0.5, 0.5]) * self.size[0] / self.scale

@@ -14,7 +14,6 @@ from corner_metadrive.scene import DT, FRAMES, HORIZON, Floats
 LEFT, RIGHT, TOP, BOTTOM = 40, 10, 8, 34  # margins, in pixels
 BINS = 20  # of percentile, as in the paper's Fig. 4
 FAMILY_COLOURS = ("#1f4e8c", "#c2571a", "#1d8a6b", "#8b3fa8", "#b08900", "#b3264b")
-MOST_CURVES = 16  # requests in a chart over time
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,10 @@ class Chart:
         return round(float(self._heights([value])[0]), 1)
 
     def points(self, xs: Sequence[float], ys: Sequence[float]) -> str:
-        return " ".join(f"{self.x(x)},{y:.1f}" for x, y in zip(xs, self._heights(ys), strict=True))
+        """A curve for SVG, without the points inside its level stretches."""
+        heights = self._heights(ys)
+        turns = (np.diff(heights, prepend=np.nan) != 0) | (np.diff(heights, append=np.nan) != 0)
+        return " ".join(f"{self.x(x)},{y:.1f}" for x, y in np.column_stack([xs, heights])[turns].tolist())
 
     def _heights(self, values: Sequence[float]) -> Floats:
         return self.height - BOTTOM - np.divide(values, self.y_ticks[-1]) * (self.height - TOP - BOTTOM)
@@ -81,7 +83,7 @@ def against_p(summary: pl.DataFrame, name: str, title: str, scale: float) -> Cha
     """One column of the summary: a curve for each kind of request, and the recorded futures as a level."""
     series = []
     known = summary.filter(~pl.col("scripted_crash")).sort("p")
-    kind = pl.col("request").str.replace(r"^p=\S+", "p").str.replace(r"=\S+", " by value")
+    kind = pl.col("request").str.replace(r"=\S+", "")  # such as "p cut_in"
     families = known.drop_nulls("p").group_by(kind.alias("kind"), maintain_order=True)
     for number, ((family,), every) in enumerate(families):
         if len(rows := every.drop_nulls(name)):
@@ -89,10 +91,10 @@ def against_p(summary: pl.DataFrame, name: str, title: str, scale: float) -> Cha
             if f"{name}_low" in rows.columns:
                 low, high = (rows[f"{name}_{end}"].fill_null(rows[name]) * scale for end in ("low", "high"))
                 band = (low.to_list(), high.to_list())
-            label, colour = "requested " + family.removeprefix("p ").removesuffix("p"), FAMILY_COLOURS[number % 6]
+            label, colour = f"requested by {family}", FAMILY_COLOURS[number % len(FAMILY_COLOURS)]
             series.append(Series(label, colour, rows["p"].to_list(), (rows[name] * scale).to_list(), band, dots=True))
     for level in known.filter(pl.col("request") == RECORDED)[name].drop_nulls():
-        series.append(Series(RECORDED, palette.RECORDED, [0, 1], [level * scale] * 2, dashed=True))
+        series.append(Series("recorded futures", palette.RECORDED, [0, 1], [level * scale] * 2, dashed=True))
     return Chart(title, "requested p", 1.0, series)
 
 
@@ -110,7 +112,7 @@ def unfolding(episodes: pl.DataFrame, name: str, title: str) -> Chart:
     """The share of each request's driven episodes in which the event timed by column `name` has happened."""
     times, series = np.arange(FRAMES) * DT, []
     requests = episodes.filter(pl.col("status") == "ok").partition_by("request", maintain_order=True)
-    for rows in requests[:MOST_CURVES]:
+    for rows in requests:
         so_far = np.searchsorted(rows[name].drop_nulls().sort().to_numpy(), times + DT / 2) / len(rows)
         request, recorded = rows["request"][0], rows["p"][0] is None
         colour = palette.RECORDED if recorded else palette.of_request(float(np.median(rows["p"])))

@@ -60,6 +60,7 @@ def write_report(run: Run, comparison: Comparison | None = None) -> Path:
     episodes, summary = run.episodes, run.summary()
     cases = _cases(comparison) if comparison else {}
     named = {case.episode_id for listed in cases.values() for case in listed[:CASES]}
+    never = [name for name in MEASURES if summary[name].max() == 0]
     loader = jinja2.PackageLoader(__package__, "web")
     templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
@@ -72,7 +73,8 @@ def write_report(run: Run, comparison: Comparison | None = None) -> Path:
         measures=MEASURES,
         columns=COLUMNS,
         requests=episodes["request"].unique(maintain_order=True),
-        curves=[charts.against_p(summary, name, title, scale) for name, (title, scale, _) in MEASURES.items()],
+        curves=[charts.against_p(summary, name, *MEASURES[name][:2]) for name in MEASURES if name not in never],
+        never=[MEASURES[name][0] for name in never],
         landings=[
             charts.landing(episodes, "generated_percentile", "Realized by the generator"),
             charts.landing(episodes, "percentile", "Met by the planner"),

@@ -67,5 +67,5 @@ def plot_reference(
     ax.set(xlim=(0, 1.02 * reference.top), ylim=(0, 1.02), xlabel=label, ylabel="share of natural futures at or below")
     ax.spines[["right", "top"]].set_visible(False)
     if requests:
-        ax.legend(title="targets", frameon=False)
+        ax.legend(title="targets", framealpha=1)
     return ax

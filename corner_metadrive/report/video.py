@@ -25,7 +25,7 @@ GIF_SIZES = {"chase": (768, 432), "top": (960, 270)}
 SEAM = 2  # pixels between panels
 
 
-def render(
+def render_video(
     run: Run,
     out: str | Path | None = None,
     *,
@@ -54,7 +54,7 @@ def render(
 
 def render_worst(run: Run, n: int) -> list[Path]:
     """Chase videos of the `n` worst episodes, in RUN/videos."""
-    return [render(run, episode=name) for name in tracked(run.worst(n), "Rendering videos")]
+    return [render_video(run, episode=name) for name in tracked(run.worst(n), "Rendering videos")]
 
 
 def write_video(
@@ -126,7 +126,9 @@ def footage_of(run: Run, episode: str) -> Footage:
     if outcome is None:
         reason = run.row(episode)["error"]
         raise InputError(f"{episode} of {run.path} was not driven ({reason}), so it has no track. Choose another.")
-    note = " · ".join(notice.partition(". ")[0].removesuffix(".") for notice in run.notices)
+    # A picture has room for the source's name and for the gist of each warning. The command prints them whole.
+    source, *warnings = [notice.partition(". ")[0].removesuffix(".") for notice in run.notices] or [""]
+    note = " · ".join([source, *(warning.partition(": ")[0] for warning in warnings)])
     return Footage.of(run.scenario(episode), outcome, f"{run.planner} · {episode}", note)
 
 

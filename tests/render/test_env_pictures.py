@@ -49,4 +49,6 @@ def test_gymnasium_records_a_video(tmp_path):
     with gym.wrappers.RecordVideo(gym.make(ENV, render_mode="rgb_array", view="top"), str(tmp_path / "videos")) as env:
         _, frames = drive(env)
     with av.open(tmp_path / "videos" / "rl-video-episode-0.mp4") as container:
-        assert len(list(container.decode(video=0))) == len(frames) == 13
+        recorded = [frame.to_ndarray(format="rgb24").astype(int) for frame in container.decode(video=0)]
+    assert len(frames) - len(recorded) in (0, 1)  # moviepy rounds its duration down
+    assert np.abs(recorded[-1] - frames[len(recorded) - 1]).mean() < 3

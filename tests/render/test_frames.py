@@ -127,7 +127,8 @@ def test_lane_marks_move_and_repeat(view):
 def test_the_shared_point_is_marked_where_the_follower_passes_it():
     footage = coasted(Car(lane=1), Car(x=20, lane=1, speed=29))
     frame = shot("top", footage, footage.encounter_frame, (1280, 360))
-    dot = ndimage.binary_erosion(seen(frame, "yellow")[:230], iterations=3)
+    dot = ndimage.binary_erosion(seen(frame, "yellow"), iterations=3)
+    dot[:190] = False  # its name stands above the road
     ego = np.nonzero(ndimage.binary_erosion(seen(frame, "ego"), iterations=2))
     assert np.nonzero(dot)[1].mean() == pytest.approx(ego[1].max(), abs=22)
 

@@ -43,7 +43,7 @@ def test_a_still_is_the_videos_frame(run, tmp_path):
     frames, still = decoded(tmp_path / "a.mp4"), np.array(Image.open(tmp_path / "a.png"), np.int16)
     errors = np.abs(frames - still).mean(axis=(1, 2, 3))
     assert (len(frames), errors.argmin()) == (175, 100)
-    assert errors.min() < 3  # so the colours survive too
+    assert np.median(np.abs(frames[100] - still), axis=(0, 1)).max() <= 3  # a wrong colour matrix is further off
 
 
 def test_a_gif_plays_in_real_time_and_pauses(run, tmp_path):
@@ -57,10 +57,10 @@ def test_a_gif_plays_in_real_time_and_pauses(run, tmp_path):
 def test_requests_and_planners_stand_side_by_side(run, tmp_path):
     other = stored(tmp_path / "other", "idm-mobil")
     options = {"size": (256, 144), "time": 3.0}
-    both = video.render(run, tmp_path / "both.png", episode="h1-recorded", p=[0.1, 0.9], versus=other, **options)
+    both = video.render_video(run, tmp_path / "both.png", episode="h1-recorded", p=[0.1, 0.9], versus=other, **options)
     for row, planner in enumerate((run, other)):
         for column, p in enumerate((0.1, 0.9)):
-            alone = video.render(planner, tmp_path / "alone.png", episode=f"h1-p{p}-d0", **options)
+            alone = video.render_video(planner, tmp_path / "alone.png", episode=f"h1-p{p}-d0", **options)
             panel = np.array(Image.open(both))[146 * row :, 258 * column :][:144, :256]
             assert np.array_equal(panel, Image.open(alone))
 
@@ -70,7 +70,7 @@ def test_a_panel_that_ends_first_keeps_its_last_frame(run, tmp_path):
     frames = decoded(tmp_path / "a.mp4").astype(np.int16)
     change = np.abs(frames[174] - frames[165])
     assert frames.shape == (175, 290, 256, 3)
-    assert change[:140].max() < 30 < change[150:].max()
+    assert 5 * (change[:140] > 40).sum() < (change[150:] > 40).sum()
 
 
 def test_videos_say_where_the_traffic_came_from(run):
@@ -114,4 +114,4 @@ def test_unlike_scenarios_are_not_compared(run):
     other = Run.open(run.path)
     other.episodes = other.episodes.with_columns(scenario_hash=other.episodes["scenario_hash"].reverse())
     with pytest.raises(ValueError, match="not the same scenario"):
-        video.render(run, versus=other)
+        video.render_video(run, versus=other)

@@ -29,9 +29,9 @@ def render(
     from corner_metadrive.campaign.run import Run
     from corner_metadrive.report import video
 
-    stored, other = Run.open(run), versus and Run.open(versus)
+    stored, other = Run.open(run), Run.open(versus) if versus else None
     requests, pixels = numbers(p, "--p"), _pixels(size)
-    path = video.render(
+    path = video.render_video(
         stored, out, episode=episode, view=view, p=requests, versus=other, size=pixels, time=time, progress=True
     )
     print(*stored.notices, sep="\n", file=sys.stderr)
