@@ -134,9 +134,12 @@ class Library:
 
     def sample(
         self, n: int | None, split: str = "test", seed: int = 0, *, risk: str = "pet", encounter: str | None = None,
-        where: Callable[[History], bool] | None = None,
+        where: Callable[[History], bool] | None = None, exactly: bool = True,
     ) -> list[History]:  # fmt: skip
-        """`n` eligible histories, or all, balanced over vehicle counts, recordings and egos. More extend fewer."""
+        """`n` eligible histories, or all, balanced over vehicle counts, recordings and egos.
+
+        A larger sample begins with a smaller one. Finding fewer than `n` is an error, unless `exactly` is off.
+        """
         check_kind(risk, encounter)
         n = None if n is None else count(n, "The number of histories", 1)
 
@@ -144,7 +147,7 @@ class Library:
             return [history for history in self._eligible(offered, risk, encounter) if not where or where(history)]
 
         found = list(islice(self.pool(split).balanced(count(seed, "The seed", 0), screen), n))
-        if len(found) < (n or 1):
+        if exactly and len(found) < (n or 1):
             kind = " that fit the request and the filters" * bool(where or encounter or risk != "pet")
             raise InputError(
                 f"The {split} pool of {self.source.name} has {len(found):,} histories{kind}, and {n or 1:,} were "
