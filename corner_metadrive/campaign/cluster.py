@@ -1,5 +1,6 @@
 """Supervisors as actors on a Ray cluster. Results come back through Ray, so only the sweep's own machine writes."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -23,7 +24,7 @@ def connected(address: str) -> Iterator[int]:
     ours = not ray.is_initialized()
     try:
         if ours:
-            ray.init(address=address, logging_level="error")
+            ray.init(address=address, logging_level=logging.ERROR)
     except (ConnectionError, ValueError) as error:
         raise InputError(f"No Ray cluster answers at {address} ({error}). Start one with `ray start --head`.") from None
     try:
@@ -36,7 +37,7 @@ def connected(address: str) -> Iterator[int]:
 class RemoteSupervisor:
     def __init__(self, job: Job) -> None:
         options = {"num_cpus": 1, "max_restarts": -1, "max_task_retries": RETRIES}
-        self._actor: Any = ray.remote(Supervisor).options(**options).remote(job)  # type: ignore[attr-defined]
+        self._actor: Any = ray.remote(Supervisor).options(**options).remote(job)
 
     def __getattr__(self, method: str) -> Callable[..., Any]:
         return partial(self._call, method)

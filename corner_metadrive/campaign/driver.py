@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from corner_metadrive.envs.single import CornerPercentileEnv
     from corner_metadrive.library.library import Library
 
+ERROR_LENGTH = 300  # characters in the table; the traceback has the rest
 LOADING = 60.0  # s, beyond the timeout, to build a planner or to reset the env
 
 
@@ -58,7 +60,8 @@ class Driver:
         if self._env is None:
             from corner_metadrive.envs.single import CornerPercentileEnv
 
-            options = {"traffic": self._driving.traffic, "physics": self._driving.physics}
+            import_module("corner_metadrive.plugin.world")  # a MetaDrive that cannot load is no fault of one episode
+            options: dict[str, Any] = {"traffic": self._driving.traffic, "physics": self._driving.physics}
             self._env = CornerPercentileEnv(interface=self._planner.interface, policy=self._planner.policy, **options)
         return False
 
@@ -76,8 +79,8 @@ class Driver:
         except BaseException as error:  # sys.exit() too
             self._failed = True
             status = "bad_action" if isinstance(error, BadAction) else "error"
-            line = f"{type(error).__name__}: {error}".splitlines()[0][:300]
-            return Failure(status, line, traceback.format_exc(), self._candidate)
+            line = _storable(f"{type(error).__name__}: {error}").splitlines()[0][:ERROR_LENGTH]
+            return Failure(status, line, _storable(traceback.format_exc()), self._candidate)
 
     def roll_out(self, scenarios: Sequence[Scenario]) -> list[Outcome]:
         """Drive a prepared planner, and let its faults through. Only a batched one takes several scenarios."""
@@ -154,6 +157,10 @@ class Driver:
                 seconds.append((now() - start) / len(scenarios))
                 episodes.step(actions)
         return _timed([episodes.outcome(index) for index in range(len(scenarios))], seconds)
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()  # a file's name may hold bytes that are no text
 
 
 def _first(batch: dict[str, Any]) -> dict[str, Any]:

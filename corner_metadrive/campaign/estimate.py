@@ -121,7 +121,7 @@ def weigh(episodes: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     driven = episodes.filter(status="ok")
     member = driven["request"].to_numpy()[:, None] == np.array([*STRATA, RECORDED])
     if not member.any(axis=0).all():
-        raise InputError(f"Too few episodes could be driven for an estimate: {episodes['error'].drop_nulls().first()}")
+        raise InputError(f"Too few episodes could be driven for an estimate: {episodes['error'].drop_nulls()[0]}")
     recorded, clusters = member[:, -1], driven["cluster"].to_numpy()
     sampled = driven.filter(~recorded)
     # Each recorded future's share in each stratum: one at an atom is spread over the percentiles that it may have.

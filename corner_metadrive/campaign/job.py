@@ -41,7 +41,7 @@ class Driving:
         for name, choices in CHOICES.items():
             if getattr(self, name) not in choices:
                 raise InputError(f"{name} must be {' or '.join(choices)}, not {getattr(self, name)!r}.")
-        if not isinstance(self.timeout, Real) or math.isnan(self.timeout) or self.timeout <= 0:
+        if not isinstance(self.timeout, Real) or not 0 < float(self.timeout) < math.inf:
             raise InputError(f"timeout must be a positive number of seconds an episode, not {self.timeout!r}.")
         if self.sim == "batched" and self.physics == "bullet":
             raise InputError("Bullet physics needs the engine. Use --sim metadrive.")

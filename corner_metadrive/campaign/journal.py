@@ -87,7 +87,9 @@ class Journal:
     def __init__(self, folder: Path, database: sqlite3.Connection, settings: dict[str, Any], overwrite: bool) -> None:
         self.folder, self._database, self._settings = folder, database, settings
         stored = database.execute("SELECT json FROM settings").fetchone()
-        if stored and not overwrite:
+        # A start that drove nothing, after a mistyped request for one, is no obstacle to the corrected command.
+        driven = database.execute("SELECT 1 FROM episodes").fetchone()
+        if stored and not overwrite and (driven or json.loads(stored[0]) == settings):
             _require_same(folder, json.loads(stored[0]), settings)
             return
         if not overwrite and (folder / MANIFEST).exists():

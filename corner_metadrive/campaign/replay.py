@@ -23,7 +23,7 @@ def replay(
     run: Run, episode_id: str, planner: PlannerSpec, *, timeout: float | None = None, out: Path | None = None
 ) -> Run:
     """A run of that one episode. It is supervised as in a sweep, so hangs and crashes are reported."""
-    settings = _kept(run) | ({} if timeout is None else {"timeout": timeout})
+    settings: dict[str, Any] = _kept(run) | ({} if timeout is None else {"timeout": timeout})
     scenarios = [run.scenario(episode_id)]
     return run_scenarios(planner, scenarios, notices=run.notices, out=out, workers=1, progress=False, **settings)
 

@@ -1,6 +1,6 @@
 """What a sweep asks the library for, cut into parts that do not depend on the number of workers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -89,6 +89,6 @@ def choose_histories(
             return library.sample(DEFAULT_HISTORIES, split, seed, **eligibility)
         except InputError:
             return library.sample(None, split, seed, **eligibility)
-    if isinstance(histories, str) or not hasattr(histories, "__iter__"):
+    if isinstance(histories, str) or not isinstance(histories, Iterable):
         return library.sample(check_count("histories", histories), split, seed, **eligibility)
     return [each if isinstance(each, History) else library.history(each) for each in histories]

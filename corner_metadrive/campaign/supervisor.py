@@ -92,7 +92,7 @@ class _Process:
             files = (self._stack.fileno(), theirs.fileno())
             # In a group of its own: Ctrl-C must not look like a crash, and the planner's children must die with it.
             self._worker = subprocess.Popen(
-                [sys.executable, "-u", "-c", _START, *map(str, files), json.dumps(job.import_path + _own_path(job))],
+                [sys.executable, "-uP", "-c", _START, *map(str, files), json.dumps(job.import_path + _own_path(job))],
                 stdin=subprocess.DEVNULL,
                 cwd=job.folder if job.folder.is_dir() else None,  # a node of a cluster may lack it
                 env=os.environ | _ONE_THREAD,

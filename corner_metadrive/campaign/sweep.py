@@ -18,6 +18,7 @@ from corner_metadrive.campaign.requests import (
 )
 from corner_metadrive.campaign.run import Run
 from corner_metadrive.errors import InputError
+from corner_metadrive.library.card import uncalibrated
 from corner_metadrive.library.library import Library
 from corner_metadrive.library.requests import Asked
 from corner_metadrive.library.scenario_store import content_hash
@@ -75,7 +76,10 @@ def sweep(
     requests = [Requests([history for history in chosen if history.id >= 0], risk=risk)]
     requests += [Requests(chosen, by, values, range(draws), risk, encounter) for by, values in asked.items()]
     settings = sample_settings(library, chosen, split) | asked | {"draws": draws, "risk": risk, "encounter": encounter}
-    plan = Plan(notices_of(library, asked.get("p", ())), settings, requested=in_parts(requests))
+    notices = notices_of(library, asked.get("p", ()))
+    if any(history.id < 0 for history in chosen):
+        notices.append(uncalibrated(library.source.name))
+    plan = Plan(notices, settings, requested=in_parts(requests))
     job = make_job(spec, driving, library, device)
     run = conduct(
         plan, spec, job, out=out, overwrite=overwrite, workers=workers, ray=ray, progress=progress, reuse=True
