@@ -129,7 +129,7 @@ def _drive(plan: Plan, pool: Pool, journal: Journal, progress: bool) -> None:
     failures = 0
     with closing(pool.drive(left())) as driven:
         rows = (row for some in driven for row in _record(some, plan, journal))
-        for row in tracked(rows, "Driving", sum(sizes) - done, progress):
+        for row in tracked(rows, "Driving", sum(sizes) - done, progress and done < sum(sizes)):
             if row["status"] != "ok" and progress and (failures := failures + 1) <= ANNOUNCED_FAILURES:
                 print(f"{row['episode_id']}: {row['error']}", file=sys.stderr)
 

@@ -4,6 +4,7 @@ import json
 import shlex
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -67,6 +68,19 @@ def test_the_replay_command_survives_a_shell(run):
     words = shlex.split(run.replay_command("h3-recorded"))
     assert words[:5] == ["corner", "replay", str(run.path), "--episode", "h3-recorded"]
     assert planner_arguments(words[8::2]) == ARGUMENTS
+
+
+def test_a_run_of_format_1_still_opens_whole():
+    stored = Run.open(Path(__file__).parents[1] / "stored" / "run-1")
+    following, pushed, crashing, failed = stored.played()
+    assert following.row["pet"] == pytest.approx((25 - 4.5) / 30)
+    assert following.outcome.ego[-1] == pytest.approx([30 * 6.96, 1.875, 0, 30, 0])
+    assert pushed.outcome.others[0, -1, 0] < pushed.outcome.ego[-1, 0] < pushed.scenario.positions[1, -1, 0]
+    assert stored.worst(1) == [crashing.row["episode_id"]]
+    assert "code 3" in stored.traceback(failed.row["episode_id"])
+    assert [content_hash([each])[:16] for each in stored.scenarios()] == stored.episodes["scenario_hash"].to_list()
+    assert stored.summary()["episodes"].to_list() == [2, 1, 1]
+    assert str(stored).startswith("Scenes built by hand.")
 
 
 def cut(path):
