@@ -63,12 +63,22 @@ class ChaseView:
             _flat(_target().moved(point[0] - shot.eye[0], point[1]), SHADOWS).reparent_to(stage)
         self._engine.render_frame()
         stage.remove_node()
+        core.TransformState.garbage_collect()  # ShowBase would; without it, Panda3D keeps every pose for ever
+        core.RenderState.garbage_collect()
 
         drawn = np.frombuffer(self._texture.get_ram_image(), np.uint32).reshape(-1, self._texture.get_x_size())
         return Image.frombytes("RGB", self.size, _shrunk(drawn, *self.size), "raw", "BGRX", 0, -1)
 
     def close(self) -> None:
-        self._engine.remove_all_windows()
+        _SPARE[self.size] = self
+
+
+# The software renderer never frees a buffer's pixels (17 MB at 1280x720), so a closed view waits for the next camera.
+_SPARE: dict[tuple[int, int], ChaseView] = {}
+
+
+def chase_view(size: tuple[int, int]) -> ChaseView:
+    return _SPARE.pop(size, None) or ChaseView(size)
 
 
 @kernel

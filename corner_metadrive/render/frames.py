@@ -30,14 +30,15 @@ class Camera:
     def __init__(self, view: str = "chase", size: tuple[int, int] | None = None) -> None:
         if view not in SIZES:
             raise InputError(f"view must be 'chase' or 'top', not {view!r}.")
-        self.size = size or SIZES[view]
+        width, height = size or SIZES[view]
+        self.size = (width, height)
         if not all(SMALLEST <= side <= LARGEST for side in self.size):
             raise InputError(f"A picture's width and height must be {SMALLEST} to {LARGEST} pixels, not {self.size}.")
         self._view: View
         if view == "chase":
-            from corner_metadrive.render.chase import ChaseView  # the top view does not need Panda3D loaded
+            from corner_metadrive.render.chase import chase_view  # the top view does not need Panda3D loaded
 
-            self._view = ChaseView(self.size)
+            self._view = chase_view(self.size)
         else:
             self._view = TopView(self.size)
 

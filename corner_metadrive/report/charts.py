@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from corner_metadrive.scene import DT, FRAMES, HORIZON, Floats
 
 LEFT, RIGHT, TOP, BOTTOM = 40, 10, 8, 34  # margins, in pixels
 BINS = 20  # of percentile, as in the paper's Fig. 4
-FAMILY_COLOURS = ("#1f4e8c", "#c2571a", "#1d8a6b", "#8b3fa8", "#b08900", "#b3264b")
+DISTINCT = ("#1f4e8c", "#d9651c", "#1d8a6b", "#8b3fa8", "#b89b00", "#c4264b", "#36a9d6", "#6b4a2b", "#e07fc0")
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Column:
 @dataclass(frozen=True)
 class Chart:
     title: str
-    x_label: str
+    x_label: str  # empty if the columns name themselves
     x_top: float
     series: Sequence[Series] = ()
     columns: Sequence[Column] = ()
@@ -49,7 +50,7 @@ class Chart:
 
     @property
     def x_ticks(self) -> list[float]:
-        return [tick for tick in ticks(self.x_top) if tick <= self.x_top]
+        return [tick for tick in ticks(self.x_top) if tick <= self.x_top and self.x_label]
 
     @property
     def y_ticks(self) -> list[float]:
@@ -91,7 +92,7 @@ def against_p(summary: pl.DataFrame, name: str, title: str, scale: float) -> Cha
             if f"{name}_low" in rows.columns:
                 low, high = (rows[f"{name}_{end}"].fill_null(rows[name]) * scale for end in ("low", "high"))
                 band = (low.to_list(), high.to_list())
-            label, colour = f"requested by {family}", FAMILY_COLOURS[number % len(FAMILY_COLOURS)]
+            label, colour = f"requested by {family.replace(' ', ', ')}", DISTINCT[number % len(DISTINCT)]
             series.append(Series(label, colour, rows["p"].to_list(), (rows[name] * scale).to_list(), band, dots=True))
     for level in known.filter(pl.col("request") == RECORDED)[name].drop_nulls():
         series.append(Series("recorded futures", palette.RECORDED, [0, 1], [level * scale] * 2, dashed=True))
@@ -105,16 +106,17 @@ def landing(episodes: pl.DataFrame, name: str, title: str) -> Chart:
         # Bins are centred on multiples of 0.05, or an exact hit would fall on an edge and split in two.
         counts = np.bincount(np.round(rows[name].to_numpy() * BINS).astype(int), minlength=BINS + 1)
         columns.append(Column(request, float(np.median(rows["p"])), counts / len(rows), float(np.median(rows[name]))))
-    return Chart(title, "requested p", 1.0, columns=columns, width=580, height=270)
+    return Chart(title, "", max(len(columns), 1), columns=columns, width=580, height=270)
 
 
 def unfolding(episodes: pl.DataFrame, name: str, title: str) -> Chart:
     """The share of each request's driven episodes in which the event timed by column `name` has happened."""
     times, series = np.arange(FRAMES) * DT, []
     requests = episodes.filter(pl.col("status") == "ok").partition_by("request", maintain_order=True)
-    for rows in requests:
+    levels = [rows.select(pl.col("p").median()).item() for rows in requests]
+    graded = (np.diff(np.sort([p for p in levels if p is not None])) > 0.08).all()  # else shades of p look alike
+    for rows, p, colour in zip(requests, levels, cycle(DISTINCT)):
         so_far = np.searchsorted(rows[name].drop_nulls().sort().to_numpy(), times + DT / 2) / len(rows)
-        request, recorded = rows["request"][0], rows["p"][0] is None
-        colour = palette.RECORDED if recorded else palette.of_request(float(np.median(rows["p"])))
-        series.append(Series(request, colour, times.tolist(), (100 * so_far).tolist(), dashed=recorded))
+        colour = palette.RECORDED if p is None else palette.of_request(p) if graded else colour
+        series.append(Series(rows["request"][0], colour, times.tolist(), (100 * so_far).tolist(), dashed=p is None))
     return Chart(title, "time (s)", HORIZON + DT, series, width=580, height=230)

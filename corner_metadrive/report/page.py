@@ -60,6 +60,7 @@ def write_report(run: Run, comparison: Comparison | None = None) -> Path:
     episodes, summary = run.episodes, run.summary()
     cases = _cases(comparison) if comparison else {}
     named = {case.episode_id for listed in cases.values() for case in listed[:CASES]}
+    met = pl.when("off_road").then(1.0).otherwise("percentile")  # leaving the road must not look safe
     never = [name for name in MEASURES if summary[name].max() == 0]
     loader = jinja2.PackageLoader(__package__, "web")
     templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
@@ -77,7 +78,7 @@ def write_report(run: Run, comparison: Comparison | None = None) -> Path:
         never=[MEASURES[name][0] for name in never],
         landings=[
             charts.landing(episodes, "generated_percentile", "Realized by the generator"),
-            charts.landing(episodes, "percentile", "Met by the planner"),
+            charts.landing(episodes.with_columns(percentile=met), "percentile", "Met by the planner"),
         ],
         timelines=[
             charts.unfolding(episodes, "rear_tet_time", "Approached from behind with a TTC under 3 s, so far (%)"),

@@ -8,6 +8,7 @@ import pytest
 import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from panda3d.core import TransformState
 from PIL import Image
 from scipy import ndimage
 
@@ -165,6 +166,18 @@ def test_a_frame_does_not_depend_on_those_before_it(view):
         camera.frame(scenario(Car(), Car(x=-30), lanes=1), poses, 90)
         assert (first.shape, first.dtype) == ((203, 321, 3), np.uint8)
         assert np.array_equal(camera.frame(script, poses[:, :1]), first)
+
+
+def test_cameras_leave_nothing_behind():
+    footage, counts = Footage.of(scenario(Car(), Car(x=20, speed=29))), []
+    for index in range(30):
+        shot("chase", footage, index, (200, 128))
+        counts.append(TransformState.get_num_states())
+    assert counts[-1] < counts[9] + 20  # uncollected, each frame adds several
+    with closing(Camera("chase", (200, 128))) as first, closing(Camera("chase", (200, 128))) as second:
+        views = [first._view, second._view]
+    assert views[0] is not views[1]
+    assert Camera("chase", (200, 128))._view in views
 
 
 def test_shrinking_agrees_with_pillow():
