@@ -95,7 +95,7 @@ def _comparison(
         notices += [f"The generator missed {missed:,} requests. They were driven all the same, and are counted."]
     return Comparison(
         planner=_title(run),
-        baseline=baseline and _title(baseline),
+        baseline=_title(baseline) if baseline else None,
         suite=run.settings.get("suite", {}).get("name", "sweep"),
         scenario_hash=joint_hash(episodes["scenario_hash"]),
         episodes=len(episodes),

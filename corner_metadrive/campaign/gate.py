@@ -42,9 +42,9 @@ def run_suite(
     data, split: in place of the suite's own.
     seed: of the planner's random numbers. The suite's own seed chooses the histories.
     """
-    rules = _with(open_suite(suite), suite, data=data and str(Path(data).expanduser().absolute()), split=split)
+    rules = _with(open_suite(suite), suite, data=str(Path(data).expanduser().absolute()) if data else None, split=split)
     before = baseline if baseline is None or isinstance(baseline, Run) else Run.open(baseline)
-    _protect(out, before and before.path, rules.frozen)
+    _protect(out, before.path if before else None, rules.frozen)
     recipe = rules.recipe() if before is None else _shared_recipe(suite, rules, before)
     spec = PlannerSpec(planner, rules.planner_args | (planner_args or {}))
     spec.fingerprint()  # a mistyped file is refused before any fitting

@@ -40,8 +40,8 @@ def against_baseline(
     # A baseline that left the road had the worst outcome there; one that did not run excuses nothing.
     for name, (label, happened) in COUNTS.items():
         if math.isfinite(margins[name]):
-            new = after.filter(happened & ~_mask(before, happened | OFF_ROAD))
-            checks.append(_count(name, label, cases(new, replay), margins[name]))
+            fresh = after.filter(happened & ~_mask(before, happened | OFF_ROAD))
+            checks.append(_count(name, label, cases(fresh, replay), margins[name]))
 
     known, names = _mask(before, ~BROKEN), _gated(margins)
     before, after = before.filter(known), after.filter(known)

@@ -18,10 +18,14 @@ def choose_requests(suite: Suite, library: "Library") -> tuple[list[Requests], l
     """The requests, and the notices that a run of them must show."""
     requests, notices = [], list(library.notices)
     for number, block in enumerate(suite.blocks(), 1):
-        try:
-            histories = _sample(suite, block, library)
-        except InputError as error:
-            raise InputError(f"requests[{number}]: {error}") from None
+        histories = library.sample(
+            block.histories, suite.split, suite.seed, risk=block.measure, encounter=block.encounter,
+            where=partial(_passes, library, block), exactly=False,
+        )  # fmt: skip
+        if not histories and (bounds := block.filter.model_dump(exclude_none=True)):
+            raise InputError(
+                f"No history of {library.source.name} fits requests[{number}]. Loosen its filter: {bounds}."
+            )
         if len(histories) != block.histories:
             notices += [
                 f"requests[{number}] asks for {block.histories:,} histories, and only {len(histories):,} fit it."
@@ -31,16 +35,6 @@ def choose_requests(suite: Suite, library: "Library") -> tuple[list[Requests], l
         values = [] if block.recorded else list(dict.fromkeys(getattr(block, by)))
         requests.append(Requests(histories, by, values, range(block.draws or 1), block.measure, block.encounter))
     return requests, list(dict.fromkeys(notices))
-
-
-def _sample(suite: Suite, block: Request, library: "Library") -> list[History]:
-    """As many histories as the block asks for, or all that fit it if those are fewer."""
-    kind = {"risk": block.measure, "encounter": block.encounter, "where": partial(_passes, library, block)}
-    sample = partial(library.sample, split=suite.split, seed=suite.seed, **kind)  # type: ignore[arg-type]
-    try:
-        return sample(block.histories)
-    except InputError:
-        return sample(None)
 
 
 def _passes(library: "Library", block: Request, history: History) -> bool:

@@ -7,6 +7,7 @@ import json
 import sys
 import traceback
 from contextlib import suppress
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -126,10 +127,7 @@ class PlannerSpec:
         if form == "sb3" or place.endswith(".py"):
             return [self._file(place)]
         _allow_imports_from(self.folder)
-        with suppress(ImportError, ValueError):  # `load` says what is wrong
-            found = importlib.util.find_spec(place)
-            return [Path(found.origin)] if found and found.has_location and found.origin else []
-        return []
+        return _module_files(place)
 
 
 def _adapt(thing: Any, arguments: dict[str, Any]) -> Planner:
@@ -170,7 +168,8 @@ def _metadrive_policy(policy: type, arguments: dict[str, Any]) -> Planner:
 
 def _run_file(path: Path) -> ModuleType:
     """Run a file afresh, as it is now. It may import the files beside it, as a script may."""
-    _allow_imports_from(path.parent)
+    if sys.path[:1] != [str(path.parent)]:
+        sys.path.insert(0, str(path.parent))
     module = ModuleType(f"_corner_planner_{path.stem}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # dataclasses look their module up
@@ -181,6 +180,18 @@ def _run_file(path: Path) -> ModuleType:
 def _allow_imports_from(folder: Path) -> None:
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
+
+
+def _module_files(name: str) -> list[Path]:
+    """A module's file, found without importing its packages: a planner's code runs only where it is supervised."""
+    top, *below = name.split(".")
+    with suppress(ImportError, ValueError):  # `load` says what is wrong
+        found = importlib.util.find_spec(top)
+        for part in below:
+            found = found and PathFinder.find_spec(part, found.submodule_search_locations or [])
+        if found and found.has_location and found.origin:
+            return [Path(found.origin)]
+    return []
 
 
 def _source_file(thing: Any) -> Path | None:

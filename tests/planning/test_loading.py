@@ -121,3 +121,13 @@ def test_a_subclass_is_not_batched_past_its_own_methods():
     assert not batched("reset")
     assert not batched("act", base=object)
     assert not batched("act", "act_batch", "reset", base=object)
+
+
+def test_a_module_is_fingerprinted_without_running_its_package(project):
+    (project / "a_package" / "plain_folder").mkdir(parents=True)
+    (project / "a_package" / "__init__.py").write_text("raise SystemExit")
+    fingerprints = set()
+    for text in ("a = 1", "a = 2"):
+        (project / "a_package" / "plain_folder" / "mine.py").write_text(text)
+        fingerprints.add(PlannerSpec("a_package.plain_folder.mine:a").fingerprint())
+    assert len(fingerprints) == 2
