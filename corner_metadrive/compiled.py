@@ -11,3 +11,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(function: Function) -> Function:
     """Compile on first call, and keep the machine code on disk. No fast-math: results must repeat bit for bit."""
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def helper(function: Function) -> Function:
+    """A part of kernels that Python never calls. It has no wrappers to compile, and no call to pay for."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True, "error_model": "numpy"}
+    return cast(Function, numba.njit(**options)(function))

@@ -14,7 +14,7 @@ import numpy as np
 from corner_metadrive.generator.encounters import demands, possible_witnesses
 from corner_metadrive.generator.lanes import crossing_ego_lane, glide, keeping_lane
 from corner_metadrive.generator.limits import Limits, drivable
-from corner_metadrive.generator.projection import FIXED, Move, ease, least_move
+from corner_metadrive.generator.projection import Move, costs_alone, least_move
 from corner_metadrive.risk.conditions import DECISIVE, LEAD, LEAST, REAR, slack
 from corner_metadrive.risk.encounter import gives_encounter
 from corner_metadrive.risk.measures import Risk
@@ -28,6 +28,8 @@ UNWANTED_MARGIN = 0.003  # m kept by the vehicles that must not be the witness
 # Lateral plans are priced like moves, as squared surprise.
 KEEP_COST, CHANGE_COST, BRISK_COST = 6.0, 12.0, 24.0
 CHANGES = ((0.0, 5.0, CHANGE_COST), (1.4, 5.0, CHANGE_COST), (3.0, 5.0, CHANGE_COST), (0.0, 3.0, BRISK_COST))  # s, s
+HOPELESS = 1e7
+THINNED = 4  # an estimate looks at one row in so many
 PLANS_SOLVED, WITNESSES_SOLVED, VEHICLES_REPLANNED = 4, 3, 3
 
 
@@ -50,6 +52,7 @@ class Guide:
     target: float
     at_ceiling: bool  # then the value only has to be kept from falling below the target
     encounter: str | None = None
+    urgent: bool = False  # the encounter must also be one that an ego cannot coast through
 
     def __call__(self, x: Floats, y: Floats) -> Guided | None:
         """A sound future at the target, or None if none was found near this one."""
@@ -59,7 +62,8 @@ class Guide:
             cutting_in = possible_witnesses("cut_in", history)[crossing] & (self.encounter == "cut_in")
             y = keeping_lane(history, y, crossing[~cutting_in & (self.limits.across.mobility[crossing] > 0)])
         best = self._along(x, y)
-        if self.risk.lanes_held or (best and best.cost < CHANGE_COST):
+        lanes_held = self.risk.lanes_held or self.encounter in ("lead_brake", "follower")
+        if lanes_held or (best and best.cost < CHANGE_COST):
             return best
         plans = sorted(((cost + self._estimate(x, plan), cost, plan) for cost, plan in self._plans(x, y)), key=_first)
         for estimate, cost, plan in plans[:PLANS_SOLVED]:
@@ -100,7 +104,7 @@ class Guide:
         rows = self.risk.conditions(self.limits.history, x, y, self.target)
         wanted = rows[:, DECISIVE] > 0
         if self.encounter:
-            fitting, further = demands(self.encounter, self.limits.history, x, y, rows)
+            fitting, further = demands(self.encounter, self.limits.history, x, y, rows, self.urgent)
             wanted &= fitting
             rows[:, LEAST] += UNWANTED_MARGIN * ~fitting
             rows = np.concatenate([rows, further])
@@ -114,38 +118,43 @@ class Guide:
         floor = least_move(x, rows, freedom)
         if floor is None or self.at_ceiling:
             return floor
-        spare = slack(floor.tracks, rows[decisive])
-        if spare.min() < TOUCHING:
+        candidates, best = rows[decisive], None
+        if slack(floor.tracks, candidates).min() < TOUCHING:
             return floor
-        costs, best = spare**2 / np.maximum(ease(rows[decisive], *freedom), FIXED), None
+        costs = costs_alone(floor.tracks, candidates, freedom.modes, freedom.mobility)
         for _ in range(WITNESSES_SOLVED):
             cheapest = costs.argmin()
-            if floor.cost + costs[cheapest] >= (best.cost * 0.8 if best else 1 / FIXED**0.5):
+            if floor.cost + costs[cheapest] >= (0.8 * best.cost if best else HOPELESS):
                 break
             move = least_move(x, rows, freedom, decisive[cheapest])
             if move and (not best or move.cost < best.cost):
                 best = move
-            costs[(rows[decisive][:, [LEAD, REAR]] == rows[decisive[cheapest], [LEAD, REAR]]).all(axis=1)] = np.inf
+            same = (candidates[:, LEAD] == candidates[cheapest, LEAD]) & (
+                candidates[:, REAR] == candidates[cheapest, REAR]
+            )
+            costs[same] = np.inf
         return best
 
     def _estimate(self, x: Floats, y: Floats) -> float:
-        """A lower bound on the cost of reaching the target with this lateral plan, in closed form."""
+        """Roughly a lower bound on the cost of reaching the target with this lateral plan, in closed form."""
         rows, decisive = self._conditions(x, y)
-        spare = slack(x, rows)
-        costs = spare**2 / np.maximum(ease(rows, *self.limits.along), FIXED)
-        lowering = 0.0 if self.at_ceiling else costs[decisive].min(initial=np.inf)
-        return float(max(costs[spare < 0].max(initial=0.0), lowering))
+        if not (self.at_ceiling or len(decisive)):
+            return np.inf
+        modes, mobility = self.limits.along[:2]
+        raising = -costs_alone(x, rows[slack(x, rows) < 0][::THINNED].copy(), modes, mobility).min(initial=0.0)
+        lowering = 0.0 if self.at_ceiling else costs_alone(x, rows[decisive[::THINNED]], modes, mobility).min()
+        return float(max(raising, lowering))
 
     def _plans(self, x: Floats, y: Floats) -> Iterator[tuple[float, Floats]]:
         """Other lateral plans, with their costs: staying in lane, and the lane changes that bear on the ego."""
         history, free = self.limits.history, self.limits.across.mobility > 0
-        road, lane = history.road, history.road.lane_of(y[:, 0])
-        level = np.abs(y - y[0]).min(axis=1) < self.limits.widths / 2 + self.limits.widths[0] / 2 + 0.5
+        (lengths, widths), road, lane = self.limits.sizes, history.road, history.road.lane_of(y[:, 0])
+        level = np.abs(y - y[0]).min(axis=1) < (widths + widths[0]) / 2 + 0.5
         straying = np.flatnonzero(free & level & ((lane != lane[0]) | (np.ptp(y, axis=1) > 1.0)))
         if len(straying):
             yield KEEP_COST, keeping_lane(history, y, np.union1d(straying, np.flatnonzero(free[:1])))
         pace = np.maximum((x[0, -1] - x[0, 0]) / (DT * x.shape[1]), 1.0)
-        lags = (np.abs(x - x[0]) - self.limits.lengths[:, None] / 2 - self.limits.lengths[0] / 2) / pace
+        lags = (np.abs(x - x[0]) - (lengths[:, None] + lengths[0]) / 2) / pace
         off_target = np.abs(lags[:, 40:].min(axis=1).clip(0) - self.target)
         joining = free & (np.abs(lane - lane[0]) == 1) & (self.encounter in (None, "cut_in"))
         if self.encounter:

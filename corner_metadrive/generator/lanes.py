@@ -1,5 +1,7 @@
 """Lateral plans: keeping a lane, or changing to another."""
 
+from functools import cache
+
 import numpy as np
 
 from corner_metadrive.generator.basis import TIMES
@@ -12,10 +14,14 @@ EDGE_ROOM = 0.1  # m between a settled vehicle and the marking
 def glide(y: Floats, start: float, duration: float, goal: float) -> Floats:
     """One vehicle's `y` until `start`, and from there the path of least jerk that comes to rest at `goal`."""
     frame = round(start / DT)
+    shift, drift = _profiles(frame, duration)
+    return np.concatenate([y[:frame], y[frame] + (goal - y[frame]) * shift + (y[frame + 1] - y[frame]) * drift])
+
+
+@cache
+def _profiles(frame: int, duration: float) -> tuple[Floats, Floats]:
     share = np.minimum((TIMES[frame:] - TIMES[frame]) / duration, 1.0)
-    drift = (y[frame + 1] - y[frame]) / DT * duration
-    path = (goal - y[frame]) * share**3 * (10 - 15 * share + 6 * share**2)
-    return np.concatenate([y[:frame], y[frame] + path + drift * share * (1 - share) ** 3 * (1 + 3 * share)])
+    return share**3 * (10 - 15 * share + 6 * share**2), duration / DT * share * (1 - share) ** 3 * (1 + 3 * share)
 
 
 def keeping_lane(history: History, y: Floats, vehicles: np.ndarray | list[int]) -> Floats:

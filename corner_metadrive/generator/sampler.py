@@ -12,15 +12,15 @@ from corner_metadrive.generator.basis import BASIS, decode, encode
 from corner_metadrive.generator.denoiser import CHANNELS, NULL, Denoiser, condition
 from corner_metadrive.generator.guidance import Guide, Guided
 from corner_metadrive.generator.limits import Limits
-from corner_metadrive.generator.projection import Freedom
 from corner_metadrive.generator.schedule import clean_estimate, ddim_step
 from corner_metadrive.generator.settings import Request, Sampling
 from corner_metadrive.reference.features import features
 from corner_metadrive.risk.kinematics import Kinematics, by_vehicle_count
 from corner_metadrive.risk.measures import risk_named
-from corner_metadrive.scene import Floats, Scenario
+from corner_metadrive.scene import MAX_VEHICLES, TAIL, Floats, Scenario
 
 CHUNK = 256  # requests denoised at once
+URGENT_TRIES = 2
 NEARING_STEPS = 5  # halvings towards a target that could not be reached
 
 
@@ -45,13 +45,9 @@ class Generator:
             pending = [index for index in pending if not done[index].request_met]
         return [done[index] for index in range(len(requests))]
 
-    def freedoms(self, mobility: Floats) -> tuple[Freedom, Freedom]:
-        """How guidance may move the vehicles, along the road and across it."""
-        return Freedom(self.modes[0], mobility), Freedom(self.modes[1], mobility)
-
     @torch.inference_mode()
     def _sample(self, requests: list[Request], attempt: int) -> list[Scenario]:
-        sampling, guides = self.sampling, [self._guide(request) for request in requests]
+        sampling, guides = self.sampling, [self._guide(request, attempt) for request in requests]
         tokens = self._tokens(requests)
         noisy = self._tensor([_noise(request, attempt) for request in requests])
         times = torch.linspace(1, 0, sampling.steps + 1, dtype=torch.float64, device=self.device)
@@ -85,17 +81,18 @@ class Generator:
         conditioned = self.denoiser.conditioned(null, self._tensor(asked))
         return conditioned if self.sampling.scale == 1 else torch.cat([conditioned, null])
 
-    def _guide(self, request: Request) -> Guide:
-        mobility = np.ones(request.history.vehicles)
-        mobility[0] = self.sampling.ego_mobility
-        limits = Limits(request.history, *self.freedoms(mobility), ego_may_touch=request.target == 0)
+    def _guide(self, request: Request, attempt: int) -> Guide:
+        limits = Limits.of(request.history, self.modes, self.sampling.ego_mobility)
         at_ceiling = request.target >= request.reference.top and request.reference.levels[-1] < 1
-        return Guide(limits, risk_named(request.risk), request.target, at_ceiling, request.encounter)
+        # Where an urgent encounter cannot be had, the later paths settle for an ordinary one.
+        urgent = request.p > TAIL and attempt <= URGENT_TRIES
+        limits = limits if request.target else replace(limits, first=1)  # a target of zero is a crash
+        return Guide(limits, risk_named(request.risk), request.target, at_ceiling, request.encounter, urgent)
 
     def _steered(self, guides: list[Guide], clean: Tensor, separate: bool) -> Tensor:
         steered = []
         for guide, tracks in zip(guides, self._tracks(guides, clean), strict=True):
-            found = (guide if separate else replace(guide, limits=guide.limits.without_separation()))(*tracks)
+            found = (guide if separate else replace(guide, limits=replace(guide.limits, first=MAX_VEHICLES)))(*tracks)
             steered.append(encode(guide.limits.history, np.stack([found.x, found.y]) if found else tracks))
         return self.denoiser.whitened(self._tensor(steered))
 

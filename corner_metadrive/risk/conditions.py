@@ -10,7 +10,7 @@ fractions. Vehicle GROUND always reads 0. A row is DECISIVE if meeting it with e
 
 import numpy as np
 
-from corner_metadrive.compiled import kernel
+from corner_metadrive.compiled import helper, kernel
 from corner_metadrive.scene import DT, STEPS, Floats
 
 LEAD, LEAD_FRAME, REAR, REAR_FRAME, POSITION, SPEED, LEAST, DECISIVE = range(8)
@@ -33,40 +33,59 @@ def table(
 
 
 @kernel
-def sample(tracks: Floats, vehicle: int, frame: float) -> float:
-    """A track of `tracks` (vehicles, frames) at a fraction of a frame."""
-    whole = min(int(frame), tracks.shape[1] - 2)
-    return float(tracks[vehicle, whole] + (frame - whole) * (tracks[vehicle, whole + 1] - tracks[vehicle, whole]))
+def slack(tracks: Floats, rows: Floats) -> Floats:
+    """By how much each condition holds; negative where it is broken."""
+    spare = np.empty(len(rows))
+    for i in range(len(rows)):
+        spare[i] = slack_of(tracks, rows, i)
+    return spare
 
 
-@kernel
+@helper
+def slack_of(tracks: Floats, rows: Floats, i: int) -> float:
+    lead, rear, position, speed = int(rows[i, LEAD]), int(rows[i, REAR]), rows[i, POSITION], rows[i, SPEED]
+    ahead = (lead != GROUND) * reading(tracks, max(lead, 0), rows[i, LEAD_FRAME], position, speed)
+    behind = (rear != GROUND) * reading(tracks, max(rear, 0), rows[i, REAR_FRAME], position, speed)
+    return float(ahead - behind - rows[i, LEAST])
+
+
+@helper
 def reading(tracks: Floats, vehicle: int, frame: float, position: float, speed: float) -> float:
-    if vehicle == GROUND:
-        return 0.0
-    total = position * sample(tracks, vehicle, frame) if position else 0.0
+    total = position * sample(tracks, vehicle, frame)
     if speed:
         travel = sample(tracks, vehicle, frame + SPAN / 2) - sample(tracks, vehicle, frame - SPAN / 2)
         total += speed * travel / (SPAN * DT)
     return total
 
 
-@kernel
-def slack(tracks: Floats, rows: Floats) -> Floats:
-    """By how much each condition holds; negative where it is broken."""
-    spare = np.empty(len(rows))
-    for i in range(len(rows)):
-        lead = reading(tracks, int(rows[i, LEAD]), rows[i, LEAD_FRAME], rows[i, POSITION], rows[i, SPEED])
-        rear = reading(tracks, int(rows[i, REAR]), rows[i, REAR_FRAME], rows[i, POSITION], rows[i, SPEED])
-        spare[i] = lead - rear - rows[i, LEAST]
-    return spare
+@helper
+def sample(tracks: Floats, vehicle: int, frame: float) -> float:
+    """A track of `tracks` (vehicles, frames) at a fraction of a frame."""
+    whole = min(int(frame), STEPS - 1)
+    # Unsigned indices spare numba the test for counting from the end.
+    row = np.uint64(vehicle)
+    before, after = tracks[row, np.uint64(whole)], tracks[row, np.uint64(whole + 1)]
+    return float(before + (frame - whole) * (after - before))
 
 
-@kernel
+@helper
 def put(
-    rows: Floats, count: int, lead: int, lead_frame: float, rear: int, rear_frame: float, least: float, decisive: bool
+    rows: Floats, count: int, lead: int, lead_frame: float, rear: int, rear_frame: float, least: float, decisive: float
 ) -> int:
     """Write a condition on positions as row `count`, and return the new count."""
     rows[count, LEAD], rows[count, LEAD_FRAME] = lead, lead_frame
     rows[count, REAR], rows[count, REAR_FRAME] = rear, rear_frame
     rows[count, POSITION], rows[count, SPEED], rows[count, LEAST], rows[count, DECISIVE] = 1.0, 0.0, least, decisive
     return count + 1
+
+
+@helper
+def with_room(rows: Floats, count: int, more: int) -> Floats:
+    """A table that begins with the first `count` rows, and has room for so many more."""
+    if count + more <= len(rows):
+        return rows
+    larger = np.empty((2 * (count + more), COLUMNS))
+    for i in range(count):
+        for column in range(COLUMNS):
+            larger[i, column] = rows[i, column]
+    return larger

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from corner_metadrive.compiled import kernel
+from corner_metadrive.compiled import helper, kernel
 from corner_metadrive.errors import InputError
 from corner_metadrive.scene import DT, Floats
 
@@ -58,14 +58,14 @@ def scene_pet(positions: Floats, sizes: Floats) -> tuple[float, int, float, floa
     best, witness, ego_at, witness_at = PET_CAP / DT, -1, 0.0, 0.0
     for other in range(1, len(positions)):
         length, width = (sizes[0, 0] + sizes[other, 0]) / 2, (sizes[0, 1] + sizes[other, 1]) / 2
-        lag, s, t = least_lag(positions[0], positions[other], length, width, best)
+        lag, s, t = _least_lag(positions[0], positions[other], length, width, best)
         if lag < best:
             best, witness, ego_at, witness_at = lag, other, s, t
     return (best * DT if witness >= 0 else PET_CAP), witness, ego_at * DT, witness_at * DT
 
 
-@kernel
-def least_lag(first: Floats, second: Floats, length: float, width: float, limit: float) -> tuple[float, float, float]:
+@helper
+def _least_lag(first: Floats, second: Floats, length: float, width: float, limit: float) -> tuple[float, float, float]:
     """The least |s - t| below `limit`, in frames, with centres within (length, width) of each other; and s and t."""
     best, best_s, best_t = limit, 0.0, 0.0
     length, width = length + TOUCH, width + TOUCH
@@ -99,7 +99,7 @@ def least_lag(first: Floats, second: Floats, length: float, width: float, limit:
     return best, best_s, best_t
 
 
-@kernel
+@helper
 def _block_bounds(track: Floats) -> Floats:
     """Least x, most x, least y and most y of each block of segments."""
     bounds = np.empty((max(len(track) - 2, 0) // BLOCK + 1, 4))
@@ -112,7 +112,7 @@ def _block_bounds(track: Floats) -> Floats:
     return bounds
 
 
-@kernel
+@helper
 def _cell_lag(
     polygon: Floats, offset: float, x: float, dx: float, ex: float, length: float,
     y: float, dy: float, ey: float, width: float,

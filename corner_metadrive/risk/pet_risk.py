@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from corner_metadrive.compiled import kernel
-from corner_metadrive.risk.conditions import COLUMNS, put, sample
+from corner_metadrive.compiled import helper, kernel
+from corner_metadrive.risk.conditions import COLUMNS, put, sample, with_room
 from corner_metadrive.risk.kinematics import Kinematics, time_to_cover
 from corner_metadrive.risk.pet import PET_CAP, scene_pet
 from corner_metadrive.scene import DT, STEPS, Floats, History
@@ -61,7 +61,7 @@ class PetRisk:
 @kernel
 def _encroachments(x: Floats, y: Floats, sizes: Floats, lag: float) -> Floats:
     """Wherever one of a pair has been, the other stays out for `lag` frames. Who is first is taken from `x`."""
-    rows = np.empty((8 * STEPS * len(x), COLUMNS))
+    rows = np.empty((4 * STEPS, COLUMNS))
     count = 0
     for other in range(1, len(x)):
         length, width = (sizes[0, 0] + sizes[other, 0]) / 2, (sizes[0, 1] + sizes[other, 1]) / 2
@@ -74,20 +74,22 @@ def _encroachments(x: Floats, y: Floats, sizes: Floats, lag: float) -> Floats:
             farthest = max(farthest, high - y[other, frame], y[other, frame] - low)
         if nearest > width:
             continue
-        for first, second in ((0, other), (other, 0)):
-            before = 0.0
+        for first in range(0, other + 1, other):
+            second, before = other - first, 0.0
+            rows = with_room(rows, count, 6 * STEPS)
             for frame in range(STEPS + 1):
                 # The corners of the forbidden region lie on frames, where the lanes meet or part, and at the end.
                 room = abs(y[first, frame] - sample(y, second, min(frame + lag, STEPS))) - width
                 meeting = frame - room / (room - before) + (1e-4 if room < 0 else -1e-4) if room * before < 0 else -1.0
-                for time in (float(frame), meeting, STEPS - lag if frame == 0 else -1.0):
+                for corner in range(3 if frame == 0 else 2):
+                    time = float(frame) if corner == 0 else meeting if corner == 1 else STEPS - lag
                     if 0 <= time <= STEPS and count < len(rows) - STEPS:
                         count = _keep_out(rows, count, x, y, first, second, time, lag, length, width, farthest <= width)
                 before = room
     return rows[:count]
 
 
-@kernel
+@helper
 def _keep_out(
     rows: Floats, count: int, x: Floats, y: Floats, first: int, second: int,
     time: float, lag: float, length: float, width: float, always_level: bool,
@@ -110,9 +112,9 @@ def _keep_out(
             short = time + lag - left
             # Behind a vehicle that hardly moves, arriving on time would mean touching it.
             decisive = short < 1e-9 and (lag == 0 or sample(x, first, left) - spot_x > 0.15)
-            count = put(rows, count, first, time, second, left, length + min(STRICT, STRICT * short), decisive)
+            count = put(rows, count, first, time, second, left, length + min(STRICT, STRICT * short), 1.0 * decisive)
         elif left >= 0 and entered > time:
-            count = put(rows, count, second, entered, first, time, length + STRICT, False)
+            count = put(rows, count, second, entered, first, time, length + STRICT, 0.0)
         if later == end:
             return count
         now, room = later, later_room
