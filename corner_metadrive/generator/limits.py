@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from corner_metadrive.compiled import kernel
+from corner_metadrive.generator.basis import LOCAL_MODES
 from corner_metadrive.generator.lanes import keeping_lane
 from corner_metadrive.generator.projection import Freedom, Move, keeps_to, least_move
 from corner_metadrive.risk.conditions import COLUMNS, GROUND, LEAD, REAR, SPAN, put, slack, table, with_room
@@ -33,12 +34,12 @@ class Limits:
 
     @classmethod
     def of(cls, history: History, modes: Floats, ego_mobility: float, accelerations: Floats | None = None) -> "Limits":
-        """`modes` are those of x and of y. `accelerations` (vehicles, 2) replace the usual limits along the road."""
+        """`modes` are those along the road. `accelerations` (vehicles, 2) replace its usual limits."""
         mobility, unit = np.ones(history.vehicles), np.ones((history.vehicles, 1))
         mobility[0] = ego_mobility
         along = unit * (-BRAKING, SPEEDING_UP) if accelerations is None else accelerations
-        across = Freedom(modes[1], mobility, unit * (-SIDEWAYS, SIDEWAYS), False)
-        return cls(history, Freedom(modes[0], mobility, along, True), across)
+        across = Freedom(LOCAL_MODES, mobility, unit * (-SIDEWAYS, SIDEWAYS), False)
+        return cls(history, Freedom(modes, mobility, along, True), across)
 
     @cached_property
     def sizes(self) -> tuple[Floats, Floats]:

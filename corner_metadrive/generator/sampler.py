@@ -29,7 +29,7 @@ class Generator:
         # Guidance makes discrete choices. In single precision, a batch's rounding would now and then flip one.
         self.denoiser = copy.deepcopy(denoiser).double().to(device).eval()
         self.sampling, self.device = sampling, device
-        self.modes = denoiser.surprise.double().numpy() @ BASIS
+        self.modes = denoiser.surprise[0].double().numpy() @ BASIS
 
     def __call__(self, requests: Sequence[Request]) -> list[Scenario]:
         """One scenario a request. A request that a noise path misses gets another, up to `sampling.tries`."""

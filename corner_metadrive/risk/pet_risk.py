@@ -75,18 +75,33 @@ def _encroachments(x: Floats, y: Floats, sizes: Floats, lag: float) -> Floats:
         if nearest > width:
             continue
         for first in range(0, other + 1, other):
-            second, before = other - first, 0.0
+            second, before = other - first, False
             rows = with_room(rows, count, 6 * STEPS)
             for frame in range(STEPS + 1):
                 # The corners of the forbidden region lie on frames, where the lanes meet or part, and at the end.
-                room = abs(y[first, frame] - sample(y, second, min(frame + lag, STEPS))) - width
-                meeting = frame - room / (room - before) + (1e-4 if room < 0 else -1e-4) if room * before < 0 else -1.0
+                level = _level(y, first, second, float(frame), lag, width)
+                meeting = _meeting(y, first, second, frame, lag, width, level) if frame and level != before else -1.0
                 for corner in range(3 if frame == 0 else 2):
                     time = float(frame) if corner == 0 else meeting if corner == 1 else STEPS - lag
                     if 0 <= time <= STEPS and count < len(rows) - STEPS:
                         count = _keep_out(rows, count, x, y, first, second, time, lag, length, width, farthest <= width)
-                before = room
+                before = level
     return rows[:count]
+
+
+@helper
+def _level(y: Floats, first: int, second: int, time: float, lag: float, width: float) -> bool:
+    return abs(sample(y, first, time) - sample(y, second, min(time + lag, STEPS))) <= width - 1e-12
+
+
+@helper
+def _meeting(y: Floats, first: int, second: int, frame: int, lag: float, width: float, level: bool) -> float:
+    """Where, in the step up to `frame`, being level begins or ends: just on the level side."""
+    inside, outside = frame - 1.0 + level, frame - 1.0 * level
+    for _ in range(24):
+        middle = (inside + outside) / 2
+        inside, outside = (middle, outside) if _level(y, first, second, middle, lag, width) else (inside, middle)
+    return inside
 
 
 @helper

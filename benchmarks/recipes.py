@@ -1,0 +1,60 @@
+"""Fit both recipes on the same clips, for `benchmarks.quality` to compare.
+
+    python -m benchmarks.recipes RECORDINGS OUT [--clips 10000]
+
+The paper's recipe takes hours on a CPU. Its PET reference, the baseline to beat, is trained here in full. Its labelling
+networks and its generator get the short schedules below, and its TTC reference is left out.
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from corner_metadrive.library.fitting import read_roles, write_library
+from corner_metadrive.library.recipes import DEFAULT, PAPER, Recipe
+from corner_metadrive.library.training import Training
+from corner_metadrive.recordings.clipset import Clips
+from corner_metadrive.reference.schedule import Schedule
+from corner_metadrive.storage import atomic
+
+SHORT_PAPER = replace(
+    PAPER,
+    name="paper, short",
+    labelling=Schedule(epochs=2, rate=2e-3, decay=1e-4),
+    generator=replace(PAPER.generator, epochs=15),
+)
+
+
+class WithoutTtc(Training):
+    def ttc_reference(self) -> None:
+        return None
+
+
+def same_clips(recordings: Path, most: int | None) -> dict[str, Clips]:
+    parts = read_roles(recordings, "auto", DEFAULT, seed=0)
+    chosen = np.random.default_rng(0).permutation(len(parts["fit"]))[:most]
+    return parts | {"fit": parts["fit"].take(np.sort(chosen))}
+
+
+def training(parts: dict[str, Clips], recipe: Recipe) -> Training:
+    return WithoutTtc(parts["fit"], parts["stop"], parts["calibrate"], recipe, progress=True)
+
+
+def write(out: Path, parts: dict[str, Clips], trainer: Training) -> None:
+    with atomic(out) as folder:
+        folder.mkdir()
+        write_library(folder, parts, trainer.models(), {"recipe": trainer.recipe.name, "split": "auto", "seed": 0})
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("recordings", type=Path)
+    parser.add_argument("out", type=Path, help="gets the libraries `default` and `paper`")
+    parser.add_argument("--clips", type=int, help="fit on at most so many")
+    options = parser.parse_args()
+    clips = same_clips(options.recordings, options.clips)
+    for name, recipe in (("default", DEFAULT), ("paper", SHORT_PAPER)):
+        if not (options.out / name).exists():
+            write(options.out / name, clips, training(clips, recipe))
