@@ -20,7 +20,9 @@ Project = Callable[[Floats], Floats]
 
 
 def unit_of(size: tuple[int, int]) -> float:
-    return float(min(size[0] / (6 * CELL + 3 * MARGIN + 24), size[1] / 300, np.sqrt(size[0] * size[1]) / 800))
+    """Text grows with the picture's area, but stays legible in a small one as long as the cards fit."""
+    width, height = size
+    return min(max((width * height) ** 0.5 / 800, 0.8), width / (6 * CELL + 5 * MARGIN), height / 320)
 
 
 def write_overlay(picture: Image.Image, footage: Footage, index: int) -> None:
@@ -29,9 +31,9 @@ def write_overlay(picture: Image.Image, footage: Footage, index: int) -> None:
     _card(picture, state_cells(footage, index), margin, unit)
     _card(picture, request_cells(footage), width - margin - card, unit)
     if footage.title:
-        between = width - 2 * card - 4 * margin
-        room, top = (between, margin) if between > card else (width - 2 * margin, (MARGIN + CARD_HEIGHT + 6) * unit)
-        stamp(picture, tag(footage.title, 15 * unit, room=room), width / 2, top, (0.5, 0))
+        title = tag(footage.title, 15 * unit, room=width - 2 * margin)
+        fits_between = title.width < width - 2 * card - 3 * margin
+        stamp(picture, title, width / 2, margin if fits_between else (MARGIN + CARD_HEIGHT + 6) * unit, (0.5, 0))
 
     x = margin
     legend = [("ego", palette.EGO), ("PET witness", palette.WITNESS)]
