@@ -31,7 +31,7 @@ REQUESTS = (0.1, 0.5, 0.9)
 ROUNDS = 3  # each has new histories and noise, and guides the latest weights
 CLIPS = 2000  # a round
 SCHEDULE = Schedule(epochs=8, rate=1e-3, decay=0.05)  # of a round
-WEIGHT = 3.0  # of the penalty, against the natural loss
+WEIGHT = 0.5  # of the penalty, against the natural loss; 3 made the futures less realistic
 
 
 def fine_tuned(models: Models, training: Training, schedule: Schedule = SCHEDULE) -> Denoiser:
