@@ -91,13 +91,13 @@ class Guide:
                 return None
             cost += repair.cost + move.cost
             found = self._judged(move.tracks, y, cost)
-            hit = (
-                found.value >= self.target if self.at_ceiling else abs(found.value - self.target) < HIT * self.risk.cap
-            )
-            if found.sound and hit:
+            if found.sound and self._hit(found.value):
                 return found
             x, y = found.x, found.y
         return None
+
+    def _hit(self, value: float) -> bool:
+        return value >= self.target if self.at_ceiling else abs(value - self.target) < HIT * self.risk.cap
 
     def _conditions(self, x: Floats, y: Floats) -> tuple[Floats, np.ndarray]:
         """The risk's conditions, and the indices of those that may decide the value."""
@@ -129,10 +129,7 @@ class Guide:
             move = least_move(x, rows, freedom, decisive[cheapest])
             if move and (not best or move.cost < best.cost):
                 best = move
-            same = (candidates[:, LEAD] == candidates[cheapest, LEAD]) & (
-                candidates[:, REAR] == candidates[cheapest, REAR]
-            )
-            costs[same] = np.inf
+            costs[(candidates[:, [LEAD, REAR]] == candidates[cheapest, [LEAD, REAR]]).all(axis=1)] = np.inf
         return best
 
     def _estimate(self, x: Floats, y: Floats) -> float:

@@ -1,0 +1,69 @@
+"""How often a request reaches the planner, unaimed and aimed.
+
+    python -m benchmarks.aim [--data D] [--split dev] [--histories 96] [--deep 30]
+
+`--deep N` also gives the first N histories' IDM/MOBIL requests a budget of 10,000 rollouts.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+from corner_metadrive.campaign.aim import BUDGET, aim
+from corner_metadrive.campaign.summary import text_table
+from corner_metadrive.episode.batch import Episodes
+from corner_metadrive.library.evaluation import REQUESTS
+from corner_metadrive.library.library import Library
+from corner_metadrive.planning.loading import PlannerSpec
+from corner_metadrive.scene import meets
+
+EXAMPLES = Path(__file__).parents[1] / "planners"
+PLANNERS = {
+    "IDM/MOBIL": "idm-mobil",
+    "careful driver": f"{EXAMPLES}/careful_driver.py:CarefulDriver",
+    "late reaction": f"{EXAMPLES}/faulty.py:LateReaction",
+}
+HEADINGS = ["Planner", "Requests", "Budget", "Unaimed\nmet %", "Aimed\nmet %", "Stayed\nsafer %", "Was\nriskier %"]
+
+
+def rollouts_of(name):
+    planner = PlannerSpec(name).load()
+
+    def rollout(scenario):
+        episodes = Episodes([scenario])
+        planner.reset(scenario.history, 0)
+        while not episodes.done[0]:
+            obs = episodes.observe()
+            episodes.step(planner.act_batch(obs) if planner.batched else [planner.act({k: obs[k][0] for k in obs})])
+        return episodes.outcome(0)
+
+    return rollout
+
+
+def row(library, label, scenarios, budget):
+    rollout = rollouts_of(PLANNERS[label])
+    unaimed = np.mean([meets(s.p, rollout(s).metrics["percentile"] or 0.0) for s in scenarios])
+    found = [aim(library, scenario, rollout, budget) for scenario in scenarios]
+    shares = [
+        unaimed,
+        *(np.mean([each.verdict == verdict for each in found]) for verdict in ("met", "safer", "riskier")),
+    ]
+    mean = np.mean([each.rollouts for each in found])
+    return [label, str(len(scenarios)), str(budget), *(f"{100 * share:.1f}" for share in shares), f"{mean:.1f}"]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--split", default="test")
+    parser.add_argument("--histories", type=int, default=96)
+    parser.add_argument("--others", type=int, default=24, help="histories for the two other planners")
+    parser.add_argument("--deep", type=int, default=0)
+    options = parser.parse_args()
+    library = Library.open(options.data)
+    scenarios = library.generate_many(library.sample(options.histories, options.split), REQUESTS)
+    runs = [("IDM/MOBIL", options.histories, BUDGET), *((name, options.others, BUDGET) for name in list(PLANNERS)[1:])]
+    runs += [("IDM/MOBIL", options.deep, budget) for budget in (BUDGET, 10_000)]
+    rows = [row(library, name, scenarios[: count * len(REQUESTS)], budget) for name, count, budget in runs if count]
+    print(*library.notices, text_table([*HEADINGS, "Mean\nrollouts"], rows), sep="\n")

@@ -1,0 +1,157 @@
+"""Aiming at the planner: a future in which the encounter that the planner meets lies at the requested percentile.
+
+The planner is a black box. Each rollout gives its track, and the others are then moved around that track. A witness to
+which the planner does not react is put right in one step. Otherwise the search tries other witnesses and pushes the
+vehicles that the planner answers to, until it has one future on each side of the target; then it bisects between them.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import count, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from corner_metadrive.episode.outcome import Outcome
+from corner_metadrive.generator.around import BRAKING, SPEEDING_UP, Around
+from corner_metadrive.generator.encounters import possible_witnesses
+from corner_metadrive.library.library import Library
+from corner_metadrive.risk.encounter import gives_encounter
+from corner_metadrive.risk.measures import risk_named
+from corner_metadrive.risk.pet import min_pet
+from corner_metadrive.scene import DT, FRAMES, HORIZON, Floats, Scenario
+
+BUDGET = 100  # rollouts for one request. Most take a few.
+BISECTIONS = 7
+NEARBY = 5  # vehicles that random pushes choose from
+IDLE = 4  # proposals that come to nothing, for each rollout of the budget
+
+
+class Aimed(NamedTuple):
+    scenario: Scenario  # its ego is the planner's track
+    rollouts: int
+    verdict: str  # "met", or the planner stayed "safer" or "riskier" than asked
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    scenario: Scenario
+    witness: int | None
+
+    @property
+    def too_safe(self) -> bool:
+        return self.scenario.value > (self.scenario.target or 0.0)
+
+    def shortfall(self) -> tuple[bool, float]:
+        s = self.scenario
+        # Far out in a sharp distribution, percentiles are all alike, and only the value shows progress.
+        return not s.sound, abs(s.realized - (s.p or 0.0)) + abs(s.value - (s.target or 0.0))
+
+
+def aim(library: Library, scenario: Scenario, rollout: Callable[[Scenario], Outcome], budget: int = BUDGET) -> Aimed:
+    """Search from a generated scenario. Only the other vehicles are moved, within -4 to +2 m/s²."""
+    search = _Search(scenario, Around(scenario, library.models.generator.modes), rollout)
+    start = search.around.mended(scenario.positions)
+    search.drive(scenario.positions if start is None else start, sound=start is not None)
+    proposals = islice(search.proposals(), IDLE * budget)
+    while not search.trials[-1].scenario.request_met and len(search.trials) < budget:
+        if (positions := next(proposals, ...)) is ...:
+            break
+        if positions is not None:
+            search.drive(positions)
+    best = search.trials[-1] if search.trials[-1].scenario.request_met else search.best
+    verdict = "met" if best.scenario.request_met else "safer" if best.too_safe else "riskier"
+    return Aimed(best.scenario, len(search.trials), verdict)
+
+
+class _Search:
+    """Its proposals are generators: each positions that they yield is driven before they go on."""
+
+    def __init__(self, scenario: Scenario, around: Around, rollout: Callable[[Scenario], Outcome]) -> None:
+        self.scenario, self.around, self.rollout = scenario, around, rollout
+        self.target, self.risk = scenario.target or 0.0, risk_named(scenario.risk)
+        self.random = np.random.default_rng([scenario.history.key, scenario.draw])
+        self.trials: list[_Trial] = []
+        self.bisected: set[_Trial] = set()
+
+    @property
+    def best(self) -> _Trial:
+        return min(self.trials, key=_Trial.shortfall)
+
+    def drive(self, positions: Floats, sound: bool = True) -> None:
+        outcome, history = self.rollout(replace(self.scenario, positions=positions)), self.scenario.history
+        positions, frames = positions.copy(), len(outcome.ego)
+        # An episode that ended early is carried on at its last speed.
+        positions[0] = outcome.ego[-1, :2] + np.outer(np.arange(FRAMES) - frames + 1, (outcome.ego[-1, 3] * DT, 0.0))
+        positions[0, :frames] = outcome.ego[:, :2]
+        if outcome.others is not None and frames == FRAMES:
+            positions[1:] = outcome.others
+        if encounter := self.scenario.encounter:
+            sound &= gives_encounter(
+                encounter, positions, history.sizes, history.road, min_pet(positions, history.sizes)
+            )
+        value = outcome.metrics["value"] or 0.0  # leaving the road has no value, and is the worst
+        met = replace(self.scenario, positions=positions, value=value, sound=sound and not outcome.metrics["off_road"])
+        self.trials.append(_Trial(met, outcome.metrics["witness"]))
+
+    def proposals(self) -> Iterator[Floats | None]:
+        yield from self._settle(self.trials[-1], steps=3)
+        for opening in self._openings():
+            driven = len(self.trials)
+            yield opening
+            if len(self.trials) > driven:
+                yield from self._settle(self.trials[-1], steps=1)
+                yield from self._bisect()
+
+    def _settle(self, trial: _Trial, steps: int) -> Iterator[Floats | None]:
+        for _ in range(steps):
+            positions = self.around.towards(trial.scenario.positions, self.target)
+            if positions is None or np.abs(positions - trial.scenario.positions).max() < 1e-4:
+                return
+            yield positions
+            trial = self.trials[-1]
+
+    def _openings(self) -> Iterator[Floats | None]:
+        """Larger steps from the best so far, the most natural first, and then random ones without end."""
+        around, history, spared = self.around, self.scenario.history, []
+        for overshoot in (0.0, 0.1, 0.3):
+            best = self.best
+            spared += [best.witness] if best.too_safe and best.witness else []
+            target = min(self.target * (1 - overshoot if best.too_safe else 1.05 + overshoot), self.risk.cap)
+            yield around.towards(best.scenario.positions, target, tuple(spared))
+        for leader in np.flatnonzero(possible_witnesses("lead_brake", history)):
+            # A leader that pulls away draws the planner on, and one that brakes early holds it back.
+            for acceleration, end in ((SPEEDING_UP, HORIZON + 1), (-BRAKING, 2.0), (SPEEDING_UP, 3.0), (-BRAKING, 4.0)):
+                yield around.pushed(self.best.scenario.positions, leader, acceleration, 0.0, end)
+        for turn in count():
+            # Every third step starts afresh, so that a dead end does not hold the search.
+            yield self._random_step((self.best if turn % 3 else self.trials[0]).scenario.positions)
+
+    def _random_step(self, positions: Floats) -> Floats | None:
+        random, distance = self.random, np.abs(positions[1:] - positions[0]) @ (1.0, 10.0)
+        vehicle = 1 + int(random.choice(distance.min(axis=1).argsort()[:NEARBY]))
+        if self.best.witness and random.random() < 0.3:
+            vehicle = self.best.witness
+        start = random.choice([0.0, random.uniform(0.0, 4.0)])
+        if random.random() < 0.35 and not self.risk.lanes_held:
+            return self.around.relaned(positions, vehicle, int(random.integers(-1, 2)), start)
+        acceleration = random.choice([-BRAKING, SPEEDING_UP]) * random.uniform(0.3, 1.0)
+        return self.around.pushed(positions, vehicle, acceleration, start, start + random.uniform(1.5, 7.0))
+
+    def _bisect(self) -> Iterator[Floats | None]:
+        """Between the nearest future that is too safe and the nearest that is too risky."""
+        fresh = sorted((t for t in self.trials if t not in self.bisected and t.scenario.sound), key=_Trial.shortfall)
+        ends = {trial.too_safe: trial for trial in reversed(fresh)}
+        if len(ends) < 2:
+            return
+        begun = len(self.trials)
+        self.bisected.add(max(ends.values(), key=_Trial.shortfall))
+        for _ in range(BISECTIONS):
+            risky, safe = ends[False].scenario, ends[True].scenario
+            share = np.clip((self.target - risky.value) / (safe.value - risky.value), 0.25, 0.75)
+            if (between := self.around.mended(risky.positions + share * (safe.positions - risky.positions))) is None:
+                break
+            yield between
+            ends[self.trials[-1].too_safe] = self.trials[-1]
+        # They close in on a jump, where the planner changes its mind: there is nothing more to find between them.
+        self.bisected.update(self.trials[begun:])
