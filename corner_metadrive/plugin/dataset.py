@@ -11,7 +11,8 @@ from metadrive.scenario.utils import dict_recursive_remove_array_and_set, extrac
 
 def write_dataset(descriptions: Iterable[dict[str, Any]], folder: Path) -> int:
     """Like MetaDrive's `save_dataset`, but with one scenario in memory at a time. Returns how many there were."""
-    summaries, mapping = {}, {}
+    summaries: dict[str, Any] = {}
+    mapping: dict[str, str] = {}
     for description in descriptions:
         dataset, version = description["metadata"]["dataset"], description["version"]
         summary, subfolders, checked = extract_dataset_summary_and_mapping([description], dataset, version)
