@@ -41,10 +41,13 @@ def shot_of(footage: Footage, index: int, size: tuple[int, int]) -> Shot:
     points = np.concatenate(boxes)
     rear = -3.0 * np.logaddexp.reduce([-box[:, 0].min() / 3.0 for box in boxes])  # a minimum with no kink
     trailing = boxes[0][:, 0].min() - rear
-    # The further back the witness is, the higher the camera and the longer its lens, or the ego would be a dot.
-    # A truck among the two takes it higher and further aside, to see past it.
-    _, y, z = points.mean(axis=0)
-    eye = np.array([rear - 12.0 - 0.6 * trailing, y + 3.4 * z + 0.06 * trailing, 2.2 + 3.6 * z + 0.1 * trailing])
+    lengths = footage.scenario.sizes[footage.subjects, 0]
+    lengths = np.where(lengths > TRUCK_LENGTH, np.maximum(lengths, 14.0), lengths)  # a short truck is as tall
+    nearest = max(lengths[0], lengths[-1] * np.interp(boxes[-1][:, 0].min() - rear, [5.0, 30.0], [1.0, 0.0]))
+    # The longer the nearest body, the higher and further aside the camera, to see past it. The further back the
+    # witness, the higher the camera and the longer its lens, or the ego would be a dot.
+    aside, up = 0.55 * nearest + 0.06 * trailing, 3.8 + 0.24 * nearest + 0.1 * trailing
+    eye = np.array([rear - 12.0 - 0.6 * trailing, points[:, 1].mean() + aside, up])
 
     offsets = points - eye
     bearings = np.arctan2(offsets[:, 1], offsets[:, 0])

@@ -31,7 +31,7 @@ def write_overlay(picture: Image.Image, footage: Footage, index: int) -> None:
     _card(picture, state_cells(footage, index), margin, unit)
     _card(picture, request_cells(footage), width - margin - card, unit)
     if footage.title:
-        title = tag(footage.title, 15 * unit, room=width - 2 * margin)
+        title = tag(footage.title, 14 * unit, room=width - 2 * margin)
         fits_between = title.width < width - 2 * card - 3 * margin
         stamp(picture, title, width / 2, margin if fits_between else (MARGIN + CARD_HEIGHT + 6) * unit, (0.5, 0))
 

@@ -21,7 +21,7 @@ FOLDER = "videos"  # in a run
 SUFFIXES = (".mp4", ".gif", ".png")
 MOST_PANELS = 10
 MOST_PIXELS = 3840 * 2160  # in a frame, all panels together
-GIF_SIZES = {"chase": (768, 432), "top": (960, 270)}
+GIF_SIZES = {"chase": (800, 450), "top": (960, 270)}
 SEAM = 2  # pixels between panels
 
 
