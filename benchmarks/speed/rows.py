@@ -1,6 +1,13 @@
-"""The row that every speed benchmark reports."""
+"""What the speed benchmarks share: the row that they report, and the baseline S."""
 
+import logging
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 
 class Row(NamedTuple):
@@ -11,3 +18,43 @@ class Row(NamedTuple):
     unit: str
     baseline: float | None  # what it is compared with, in the same unit and from the same run
     target: float | None  # the most that it may be, in the same unit
+
+
+def cpu_seconds(work: Callable[[], object], repeats: int) -> float:
+    """The median CPU time of some work, after one run to warm up."""
+    times = []
+    for _ in range(repeats + 1):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return statistics.median(times[1:])
+
+
+def stock_episode_seconds() -> float:
+    """S: MetaDrive's own `ScenarioEnv`, with its default lidar, replaying 10 vehicles for 174 steps, reset included."""
+    from metadrive.engine.base_engine import BaseEngine
+    from metadrive.envs.scenario_env import ScenarioEnv
+    from metadrive.policy.replay_policy import ReplayEgoCarPolicy
+
+    from corner_metadrive.export.scenarionet import write_scenarionet
+    from corner_metadrive.export.scripts import Script
+    from corner_metadrive.scene import DT, STEPS
+    from tests.scenes import Car, scenario
+
+    def episode() -> None:
+        env.reset(seed=0)
+        for _ in range(STEPS):
+            env.step([0, 0])
+
+    cars = [
+        Car(x, lane) for lane, places in enumerate([(0, -45, 45, 90), (-60, -15, 30), (-35, 15, 65)]) for x in places
+    ]
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(BaseEngine, "try_pull_asset"):
+        write_scenarionet([Script("stock", scenario(*cars), "")], Path(folder))
+        config = {"num_scenarios": 1, "agent_policy": ReplayEgoCarPolicy, "log_level": logging.ERROR}
+        # One step of physics a frame: the least work that ScenarioEnv can replay 25 Hz with.
+        env = ScenarioEnv({"data_directory": folder, "physics_world_step_size": DT, "decision_repeat": 1, **config})
+        try:
+            return cpu_seconds(episode, 7)
+        finally:
+            env.close()

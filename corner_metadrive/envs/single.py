@@ -13,10 +13,10 @@ from corner_metadrive.episode.observation import action_space, observation_space
 from corner_metadrive.episode.outcome import Outcome, info_row
 from corner_metadrive.episode.requests import Percentiles, Requests
 from corner_metadrive.errors import InputError
+from corner_metadrive.library.library import Library
 from corner_metadrive.scene import DT, Scenario
 
 if TYPE_CHECKING:
-    from corner_metadrive.library.library import Library
     from corner_metadrive.plugin.world import World
     from corner_metadrive.render.frames import Camera, Frame
     from corner_metadrive.render.window import Window
@@ -53,7 +53,7 @@ class CornerPercentileEnv(gymnasium.Env):
     def __init__(
         self,
         p: Percentiles | EllipsisType = ...,
-        data: "str | Path | Library | None" = None,
+        data: str | Path | Library | None = None,
         split: str = "dev",
         risk: str = "pet",
         encounter: str | None = None,

@@ -5,7 +5,7 @@ It then stays on its scripted path and covers it more slowly, so all that change
 
 import math
 
-from corner_metadrive.compiled import kernel
+from corner_metadrive.compiled import helper, kernel
 from corner_metadrive.episode.poses import COLUMNS, LAG, VX, VY, X, Y
 from corner_metadrive.episode.rules import Flags
 from corner_metadrive.episode.vehicle import MIN_ACCELERATION
@@ -24,7 +24,7 @@ IMMINENT = 1.0  # s, or once the crash is this near
 RECOVERY = 1.5  # m/s², back towards the scripted speed
 
 
-@kernel
+@helper
 def scripted(script: Floats, vehicle: int, clock: float, column: int) -> float:
     """A column of a vehicle's script at a fractional frame."""
     frame = min(int(clock), STEPS - 1)
@@ -32,7 +32,7 @@ def scripted(script: Floats, vehicle: int, clock: float, column: int) -> float:
     return here + min(clock - frame, 1.0) * (script[frame + 1, vehicle, column] - here)
 
 
-@kernel
+@helper
 def braking_for(states: Floats, script: Floats, sizes: Floats, frame: int, vehicle: int, leader: int) -> float:
     """The steady deceleration that keeps `vehicle` behind `leader`; minus infinity if it has no cause to heed it."""
     own, ahead = states[frame, vehicle], states[frame, leader]

@@ -3,22 +3,19 @@
 import inspect
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from corner_metadrive.distribution import check_percentile
 from corner_metadrive.episode.outcome import episode_id
+from corner_metadrive.episode.sources import child_safe_torch, open_pool, open_suite
 from corner_metadrive.errors import InputError
+from corner_metadrive.library.library import Library
 from corner_metadrive.library.requests import Asked, check_kind, count
 from corner_metadrive.scene import History, Scenario
-from corner_metadrive.storage import read_manifest
-
-if TYPE_CHECKING:
-    from corner_metadrive.library.library import Library
 
 Percentiles = float | Sequence[float | None] | Callable[..., float | None] | None
 DEFAULT_P = 0.9
@@ -34,7 +31,7 @@ class Request(NamedTuple):
 
 
 class Requests:
-    """A supply of scenarios. The library opens when it is first needed.
+    """A supply of scenarios.
 
     `p` is a number, a list to draw from, a function (of nothing, or of a random generator), or None for the recorded
     future; it is 0.9 if left out. `scenarios` or `suite` replace the library: each plays once per shuffled pass.
@@ -43,7 +40,7 @@ class Requests:
     def __init__(
         self,
         p: Percentiles | EllipsisType = ...,
-        data: "str | Path | Library | None" = None,
+        data: str | Path | Library | None = None,
         split: str = "dev",
         risk: str = "pet",
         encounter: str | None = None,
@@ -51,31 +48,18 @@ class Requests:
         suite: str | Path | None = None,
     ) -> None:
         check_kind(risk, encounter)
-        if split not in ("dev", "test"):
-            raise InputError(f"split must be 'dev' or 'test', not {split!r}.")
         if sum(source is not None for source in (data, scenarios, suite)) > 1:
             raise InputError("Give only one of `data`, `scenarios` and `suite`.")
-        self.notices: list[str] = []  # what a user should know of the traffic, once it has been opened
+        self.notices: list[str] = []  # what a user should know of the traffic
         if suite is not None:
-            scenarios, self.notices = _open_suite(Path(suite).expanduser())
+            scenarios, self.notices = open_suite(Path(suite).expanduser())
         self.frozen = None if scenarios is None else [_checked_scenario(scenario) for scenario in scenarios]
-        if self.frozen == []:
-            raise InputError("There are no scenarios to play. Give at least one.")
-        self.data, self.split, self.risk, self.encounter = data, split, risk, encounter
         self.p: Percentiles = DEFAULT_P if p is ... else self.checked(p)
+        self.risk, self.encounter = risk, encounter
         self._deck: list[int] = []
-
-    @cached_property
-    def library(self) -> "Library":
-        from corner_metadrive.library.library import Library
-
-        library = Library.open(self.data)
-        self.notices = library.notices
-        return library
-
-    @cached_property
-    def histories(self) -> list[History]:
-        return self.library.sample(None, self.split, risk=self.risk, encounter=self.encounter)
+        if self.frozen is None:
+            self.library, self.histories = open_pool(data, split, risk, encounter)
+            self.notices = self.library.notices
 
     def checked(self, p: Any) -> Percentiles:
         """A new value for `p`, or a refusal."""
@@ -99,8 +83,8 @@ class Requests:
                 raise InputError("The reset option 'scenario' settles the history, p and draw. Give it alone.")
             return _checked_scenario(options["scenario"])
         if self.frozen is not None:
-            if options:
-                raise InputError("An env on frozen scenarios takes only the reset option 'scenario'.")
+            if options or not self.frozen:
+                raise InputError("An env that was given scenarios or a suite plays those, or the option 'scenario'.")
             self._deck = self._deck or rng.permutation(len(self.frozen)).tolist()
             return self.frozen[self._deck.pop()]
         history = options["history"] if "history" in options else self.histories[rng.integers(len(self.histories))]
@@ -110,14 +94,15 @@ class Requests:
 
     def fulfil(self, choices: Sequence[Request | Scenario]) -> list[Scenario]:
         """The scenarios of these choices. Those that need the generator go through it as one batch."""
-        wanted = [choice for choice in choices if isinstance(choice, Request) and choice.p is not None]
-        made = iter(self._generate(wanted) if wanted else [])
-        return [
-            choice if isinstance(choice, Scenario)
-            else self.library.recorded(choice.history, self.risk) if choice.p is None
-            else next(made)
-            for choice in choices
-        ]  # fmt: skip
+        requests = [choice for choice in choices if isinstance(choice, Request)]
+        made = iter(self._make(requests) if requests else [])
+        return [choice if isinstance(choice, Scenario) else next(made) for choice in choices]
+
+    def _make(self, requests: list[Request]) -> list[Scenario]:
+        with child_safe_torch():
+            wanted = [request for request in requests if request.p is not None]
+            generated = iter(self._generate(wanted) if wanted else [])
+            return [next(generated) if p else self.library.recorded(history, self.risk) for history, p, _ in requests]
 
     def _generate(self, requests: list[Request]) -> list[Scenario]:
         if notice := self.library.tail_notice(max(request.p or 0.0 for request in requests)):
@@ -139,14 +124,6 @@ class Requests:
             "episode_id": episode_id(scenario),
             "notices": " ".join(self.notices),
         }
-
-
-def _open_suite(folder: Path) -> tuple[list[Scenario], list[str]]:
-    from corner_metadrive.library.scenario_store import FORMATS, stored_scenarios  # polars is slow to import
-
-    scenarios = stored_scenarios(folder)
-    kind = next(kind for kind in FORMATS if (folder / f"{kind}.json").is_file())
-    return scenarios, read_manifest(folder, kind, FORMATS[kind], verify=False).get("notices", [])
 
 
 def _checked_scenario(scenario: object) -> Scenario:

@@ -18,12 +18,18 @@ ONE_ENGINE = (
 )
 
 
+def require_no_engine() -> None:
+    if isinstance(BaseEngine.singleton, Engine):
+        BaseEngine.singleton.tidy()
+    if BaseEngine.singleton is not None:
+        raise InputError(ONE_ENGINE)
+
+
 class Engine(BaseEngine):
     """Physics, lidar, navigation and the top-down renderer need no assets; only MetaDrive's 3D cameras do."""
 
     def __init__(self, config: Config) -> None:
-        if BaseEngine.singleton is not None:
-            raise InputError(ONE_ENGINE)
+        require_no_engine()
         if not GraphicsPipeSelection.getGlobalPtr().getNumPipeTypes():
             raise InputError(
                 "MetaDrive cannot start, because Panda3D found no graphics library (no display is needed). "
@@ -39,6 +45,9 @@ class Engine(BaseEngine):
     @staticmethod
     def try_pull_asset() -> None:
         """Never download."""
+
+    def tidy(self) -> None:
+        """Close, if no env that uses this engine is left. Only a shared engine can tell."""
 
     def step_physics_world(self) -> None:
         # With fixed substeps, Bullet reports each body where it was a substep ago: 0.8 m back at 40 m/s.

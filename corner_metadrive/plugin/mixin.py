@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 from metadrive.constants import TerminationState
-from metadrive.engine.base_engine import BaseEngine
 
 from corner_metadrive.episode.batch import check_traffic
 from corner_metadrive.episode.outcome import Outcome, info_row
 from corner_metadrive.episode.requests import Percentiles, Requests
 from corner_metadrive.errors import InputError
-from corner_metadrive.plugin.engine import ONE_ENGINE, Engine
+from corner_metadrive.plugin.engine import Engine, require_no_engine
 from corner_metadrive.plugin.manager import CornerScenarioManager
 from corner_metadrive.plugin.road import RoadManager
 from corner_metadrive.scene import FRAMES, Scenario
@@ -31,8 +30,7 @@ class CornerEnvMixin(Host):
         self.requests, self.traffic = Requests(**requests), traffic
         self.outcome: Outcome | None = None
         self._scenario_rng = np.random.default_rng()
-        if BaseEngine.singleton is not None:
-            raise InputError(ONE_ENGINE)
+        require_no_engine()
         super().__init__(config)
         for setting in ("is_multi_agent", "random_agent_model"):
             if self.config[setting]:
@@ -50,8 +48,15 @@ class CornerEnvMixin(Host):
     def scenario(self) -> Scenario:
         return self.engine.traffic_manager.scenario
 
+    def _has_engine(self) -> bool:
+        return self.engine is not None and self.engine.global_config is self.config
+
+    def close(self) -> None:
+        if self._has_engine():
+            super().close()
+
     def lazy_init(self) -> None:
-        if self.engine is None or self.engine.global_config is not self.config:
+        if not self._has_engine():
             Engine(self.config)
             self.setup_engine()
             self._after_lazy_init()

@@ -85,9 +85,6 @@ class RoadMap(PGMap):
         self.blocks.append(Carriageway(self.road_network, self.road))
         self.road_network.after_init()
 
-    def lane_at(self, y: float) -> StraightLane:
-        return self.blocks[0].lanes[-1 - self.road.lane_of(y)]
-
 
 class RoadManager(BaseManager):
     """The engine's `map_manager`. It shows the road that the scenario manager asks for."""

@@ -1,80 +1,118 @@
 """The one engine that all CornerPercentile envs of a process share. They take turns to have their bodies in it."""
 
+import gc
 import logging
+import weakref
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from metadrive.component.navigation_module.node_network_navigation import NodeNetworkNavigation
 from metadrive.engine.base_engine import BaseEngine
-from metadrive.engine.engine_utils import close_engine
+from metadrive.engine.engine_utils import close_engine, initialize_global_config
 from metadrive.engine.logger import get_logger
 from metadrive.envs import base_env
 from metadrive.manager.base_manager import BaseManager
+from metadrive.utils import Config
+from panda3d.core import NodePath
 
 from corner_metadrive.errors import InputError
-from corner_metadrive.plugin.engine import ONE_ENGINE, Engine
-
-Managers = dict[str, BaseManager]
+from corner_metadrive.plugin.engine import ONE_ENGINE, Engine, require_no_engine
 
 
-def _refuse(*arguments: Any) -> NoReturn:
-    raise InputError(ONE_ENGINE)
+@dataclass(eq=False)
+class Tenant:
+    """What one env has in the engine."""
+
+    owner: weakref.ref[Any]
+    managers: dict[str, BaseManager]
+    root: NodePath  # its own, since moving a body in the scene graph rounds the pose that Bullet has for it
+
+    def objects(self) -> dict[str, Any]:
+        spawned = (getattr(manager, "spawned_objects", {}) for manager in self.managers.values())
+        return {name: each for objects in spawned for name, each in objects.items()}
+
+    def bodies(self) -> list[Any]:
+        road = self.managers["map_manager"].current_map
+        return [*self.objects().values(), *(road.blocks if road else [])]
+
+
+def _start_stock_env(config: Config) -> None:
+    """Stands in for the first thing that a stock env does, which would fail obscurely while the engine is ours."""
+    require_no_engine()
+    initialize_global_config(config)
 
 
 class SharedEngine(Engine):
     global_random_seed = 0
-    # The first things that a stock env does when it is made and when it is reset. Both would fail obscurely.
-    _stock_start = staticmethod(base_env.initialize_global_config)
-    seed = _refuse
 
     def __init__(self) -> None:
         get_logger().setLevel(logging.WARNING)
         config = base_env.BaseEnv.default_config()
         config.update({"start_seed": 0, "vehicle_config": {"navigation_module": NodeNetworkNavigation}})
         super().__init__(config)
-        base_env.initialize_global_config = _refuse
-        self.users = 0
-        self.host: Managers = {}  # of the env whose turn it is
+        base_env.initialize_global_config = _start_stock_env
+        self.tenants: list[Tenant] = []
+        self.seated: Tenant | None = None
 
     @classmethod
-    def acquire(cls) -> "SharedEngine":
-        engine = BaseEngine.singleton if isinstance(BaseEngine.singleton, cls) else cls()
-        engine.users += 1
-        return engine
+    def get(cls) -> "SharedEngine":
+        return BaseEngine.singleton if isinstance(BaseEngine.singleton, cls) else cls()
 
-    def release(self, managers: Managers) -> None:
-        """Destroy one env's managers, and the engine with the last of them."""
-        if self is not BaseEngine.singleton:
-            return
-        self.seat(managers)
-        for name, manager in managers.items():
-            manager.destroy()
-            delattr(self, name)
-        self.host = {}
-        self._managers.clear()
-        self.users -= 1
-        if not self.users:
-            close_engine()
+    def seed(self, random_seed: int) -> NoReturn:
+        """Only a stock env that was made earlier calls this, when it is reset."""
+        raise InputError(ONE_ENGINE)
+
+    def admit(self, owner: object, managers: dict[str, BaseManager]) -> Tenant:
+        self._evict()
+        self.tenants.append(Tenant(weakref.ref(owner), managers, self.render.attachNewNode("world")))
+        return self.tenants[-1]
+
+    def seat(self, tenant: Tenant) -> None:
+        """Put an env's managers, road and vehicles into the world, in place of the last env's."""
+        self._unseat()
+        self.seated, self.worldNP, self.origin = tenant, tenant.root, tenant.root
+        for name, manager in tenant.managers.items():
+            self.register_manager(name, manager)
+        self._spawned_objects.update(tenant.objects())
+        for body in tenant.bodies():
+            body.dynamic_nodes.attach_to_physics_world(self.physics_world.dynamic_world)
+            body.static_nodes.attach_to_physics_world(self.physics_world.static_world)
+
+    def release(self, tenant: Tenant | None) -> None:
+        """Destroy what an env has here, and the engine with the last of them."""
+        if self is BaseEngine.singleton:
+            self._evict(tenant)
+            if not self.tenants:
+                close_engine()
+
+    def tidy(self) -> None:
+        gc.collect()
+        self.release(None)
 
     def close(self) -> None:
-        base_env.initialize_global_config = self._stock_start
+        base_env.initialize_global_config = initialize_global_config
         super().close()
 
-    def seat(self, managers: Managers) -> None:
-        """Take the last env's managers, road and vehicles out of the world, and put these in."""
-        for name, manager in self.host.items():
-            for body in _bodies(manager):
-                body.detach_from_world(self.physics_world)
-                self._spawned_objects.pop(body.id, None)
+    def _unseat(self) -> None:
+        if self.seated is not None:
+            for body in self.seated.bodies():
+                body.dynamic_nodes.detach_from_physics_world(self.physics_world.dynamic_world)
+                body.static_nodes.detach_from_physics_world(self.physics_world.static_world)
+            self._spawned_objects.clear()
+            self._forget_managers()
+
+    def _forget_managers(self) -> None:
+        for name in self._managers:
             delattr(self, name)
         self._managers.clear()
-        self.host = managers
-        for name, manager in managers.items():
-            self.register_manager(name, manager)
-            self._spawned_objects.update(getattr(manager, "spawned_objects", {}))
-            for body in _bodies(manager):
-                body.attach_to_world(self.worldNP, self.physics_world)
+        self.seated = None
 
-
-def _bodies(manager: BaseManager) -> list[Any]:
-    road = getattr(manager, "current_map", None)
-    return [road] if road else list(getattr(manager, "spawned_objects", {}).values())
+    def _evict(self, leaving: Tenant | None = None) -> None:
+        """Also those of envs dropped without `close`. A finalizer could not: it may run during another env's step."""
+        for tenant in [tenant for tenant in self.tenants if tenant is leaving or tenant.owner() is None]:
+            self.seat(tenant)
+            for manager in tenant.managers.values():
+                manager.destroy()
+            self._forget_managers()
+            self.tenants.remove(tenant)
+            tenant.root.detachNode()

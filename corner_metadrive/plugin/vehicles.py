@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from metadrive.component.lane.straight_lane import StraightLane
+from metadrive.component.navigation_module.base_navigation import BaseNavigation
 from metadrive.component.vehicle.vehicle_type import StaticDefaultVehicle, vehicle_class_to_type, vehicle_type
 from panda3d.bullet import BulletBoxShape
 from panda3d.core import TransformState, Vec3
@@ -85,6 +86,24 @@ class PlacedVehicle(SizedVehicle):
         return self.speed * 3.6
 
 
+class Whereabouts(BaseNavigation):
+    """The lane and route of a scripted vehicle, worked out only when a policy or a sensor asks."""
+
+    next_ref_lanes = None
+
+    def __init__(self, vehicle: PlacedVehicle) -> None:
+        super().__init__(vehicle_config=vehicle.config)
+        self._origin = vehicle.origin
+
+    @property
+    def current_ref_lanes(self) -> list[StraightLane]:
+        return self.map.blocks[0].lanes
+
+    @property
+    def current_lane(self) -> StraightLane:
+        return self.current_ref_lanes[-1 - self.map.road.lane_of(self._origin.getY())]
+
+
 class ScriptedVehicle(PlacedVehicle):
     """One vehicle of the traffic. The engine pools them, and each reuse gives it a new size."""
 
@@ -94,14 +113,7 @@ class ScriptedVehicle(PlacedVehicle):
         (x, y, _), heading = vehicle_config["spawn_position_heading"]
         self.place(x, y, *vehicle_config["spawn_velocity"], heading)
         self.init_state_info()
-
-    @property
-    def lane(self) -> StraightLane:
-        return self.engine.current_map.lane_at(self.position[1])
-
-    @property
-    def lane_index(self) -> tuple[str, str, int]:
-        return self.lane.index
+        self.navigation: BaseNavigation = self.navigation or Whereabouts(self)
 
 
 class KinematicEgo(PlacedVehicle):

@@ -21,9 +21,10 @@ from corner_metadrive.plugin.engine import ONE_ENGINE
 from corner_metadrive.plugin.manager import CornerScenarioManager
 from corner_metadrive.plugin.road import RoadManager
 from corner_metadrive.plugin.shared import SharedEngine
-from corner_metadrive.plugin.vehicles import BulletEgo, KinematicEgo
+from corner_metadrive.plugin.vehicles import TOP_SPEED, BulletEgo, KinematicEgo
 from corner_metadrive.scene import DT, Floats
 
+STOCK_TOP_SPEED = 80.0  # km/h
 SUBSTEP = 0.02  # s: MetaDrive's own, which divides both a frame and its 0.1 s between decisions
 
 
@@ -47,12 +48,13 @@ class World:
     ) -> None:
         if policy is not None and not (isinstance(policy, type) and issubclass(policy, BasePolicy)):
             raise InputError(f"policy must be a subclass of MetaDrive's BasePolicy, such as IDMPolicy, not {policy!r}.")
-        self.engine = SharedEngine.acquire()
+        self.engine = SharedEngine.get()
         self.scenes = CornerScenarioManager(requests, traffic=traffic)
         self.scenes.ego_class = BulletEgo if physics == "bullet" else KinematicEgo
         self._lidar = LidarStateObservation(self.engine.global_config)
         agents = EgoManager({DEFAULT_AGENT: self._lidar})
-        self._managers = {"traffic_manager": self.scenes, "map_manager": RoadManager(), "agent_manager": agents}
+        managers = {"traffic_manager": self.scenes, "map_manager": RoadManager(), "agent_manager": agents}
+        self._tenant = self.engine.admit(self, managers)
         self._dt = DT if physics == "kinematic" and period == DT else SUBSTEP
         self._substeps = round(period / self._dt)
         self._policy_class = policy
@@ -61,6 +63,9 @@ class World:
     def reset(self, rng: np.random.Generator, options: Mapping[str, Any] | None) -> None:
         self._take_turn()
         self.scenes.request(rng, options)
+        # A MetaDrive policy was tuned to observed speeds on MetaDrive's scale. Here it limits nothing else.
+        scale = TOP_SPEED if self._policy_class is None else STOCK_TOP_SPEED
+        self.engine.global_config["agent_configs"][DEFAULT_AGENT].update({"max_speed_km_h": scale})
         self.engine.reset()
         self._steps = 0
         if self._policy_class is not None:
@@ -107,12 +112,12 @@ class World:
         return self._lidar.observe(self.scenes.ego)
 
     def close(self) -> None:
-        self.engine.release(self._managers)
+        self.engine.release(self._tenant)
 
     def _take_turn(self) -> None:
         engine = self.engine
         if engine is not BaseEngine.singleton:
             raise InputError(f"Another env closed this env's engine; make it again. {ONE_ENGINE}")
-        if engine.host is not self._managers:
-            engine.seat(self._managers)
+        if engine.seated is not self._tenant:
+            engine.seat(self._tenant)
             engine.global_config["physics_world_step_size"], engine.episode_step = self._dt, self._steps
