@@ -16,7 +16,7 @@ from corner_metadrive.generator.lanes import crossing_ego_lane, glide, keeping_l
 from corner_metadrive.generator.limits import Limits, drivable
 from corner_metadrive.generator.projection import Move, costs_alone, least_move
 from corner_metadrive.risk.conditions import DECISIVE, LEAD, LEAST, REAR, slack
-from corner_metadrive.risk.encounter import gives_encounter
+from corner_metadrive.risk.encounter import SIDEWAYS, gives_encounter
 from corner_metadrive.risk.measures import Risk
 from corner_metadrive.risk.pet import min_pet
 from corner_metadrive.risk.ttc_risk import holds_lanes
@@ -53,6 +53,7 @@ class Guide:
     at_ceiling: bool  # then the value only has to be kept from falling below the target
     encounter: str | None = None
     urgent: bool = False  # the encounter must also be one that an ego cannot coast through
+    handicap: float = 0.0  # added to the cost of an encounter that the ego could evade
 
     def __call__(self, x: Floats, y: Floats) -> Guided | None:
         """A sound future at the target, or None if none was found near this one."""
@@ -118,19 +119,27 @@ class Guide:
         floor = least_move(x, rows, freedom)
         if floor is None or self.at_ceiling:
             return floor
-        candidates, best = rows[decisive], None
-        if slack(floor.tracks, candidates).min() < TOUCHING:
+        candidates, best, least = rows[decisive], None, HOPELESS
+        touching, handicaps = slack(floor.tracks, candidates) < TOUCHING, self._handicaps(y, candidates)
+        if (touching & (handicaps == 0)).any():
             return floor
-        costs = costs_alone(floor.tracks, candidates, freedom.modes, freedom.mobility)
+        costs = floor.cost + handicaps + costs_alone(floor.tracks, candidates, freedom.modes, freedom.mobility)
         for _ in range(WITNESSES_SOLVED):
-            cheapest = costs.argmin()
-            if floor.cost + costs[cheapest] >= (0.8 * best.cost if best else HOPELESS):
+            if costs[cheapest := costs.argmin()] >= 0.8 * least:
                 break
-            move = least_move(x, rows, freedom, decisive[cheapest])
-            if move and (not best or move.cost < best.cost):
-                best = move
+            move = floor if touching[cheapest] else least_move(x, rows, freedom, decisive[cheapest])
+            if move and move.cost + handicaps[cheapest] < least:
+                least = move.cost + handicaps[cheapest]
+                best = Move(move.tracks, least)
             costs[(candidates[:, [LEAD, REAR]] == candidates[cheapest, [LEAD, REAR]]).all(axis=1)] = np.inf
         return best
+
+    def _handicaps(self, y: Floats, rows: Floats) -> Floats:
+        """Only a vehicle that comes second, or moves over towards the ego, presses on whatever the ego does."""
+        if not self.handicap:
+            return np.zeros(len(rows))
+        joins = np.sign(y[:, 0] - y[0, 0]) * (y[:, 0] - y[:, -1]) > 2 * SIDEWAYS
+        return np.asarray(self.handicap * ((rows[:, REAR] == 0) & ~joins[rows[:, LEAD].astype(int)]))
 
     def _estimate(self, x: Floats, y: Floats) -> float:
         """Roughly a lower bound on the cost of reaching the target with this lateral plan, in closed form."""
@@ -139,8 +148,11 @@ class Guide:
             return np.inf
         modes, mobility = self.limits.along[:2]
         raising = -costs_alone(x, rows[slack(x, rows) < 0][::THINNED].copy(), modes, mobility).min(initial=0.0)
-        lowering = 0.0 if self.at_ceiling else costs_alone(x, rows[decisive[::THINNED]], modes, mobility).min()
-        return float(max(raising, lowering))
+        if self.at_ceiling:
+            return float(raising)
+        candidates = rows[decisive[::THINNED]]
+        lowering = costs_alone(x, candidates, modes, mobility).clip(0.0) + self._handicaps(y, candidates)
+        return float(max(raising, lowering.min()))
 
     def _plans(self, x: Floats, y: Floats) -> Iterator[tuple[float, Floats]]:
         """Other lateral plans, with their costs: staying in lane, and the lane changes that bear on the ego."""

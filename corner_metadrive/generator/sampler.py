@@ -86,8 +86,9 @@ class Generator:
         at_ceiling = request.target >= request.reference.top and request.reference.levels[-1] < 1
         # Where an urgent encounter cannot be had, the later paths settle for an ordinary one.
         urgent = request.p > TAIL and attempt <= URGENT_TRIES
+        handicap = self.sampling.handicap * max(2 * request.p - 1, 0.0) * (request.encounter is None)
         limits = limits if request.target else replace(limits, first=1)  # a target of zero is a crash
-        return Guide(limits, risk_named(request.risk), request.target, at_ceiling, request.encounter, urgent)
+        return Guide(limits, risk_named(request.risk), request.target, at_ceiling, request.encounter, urgent, handicap)
 
     def _steered(self, guides: list[Guide], clean: Tensor, separate: bool) -> Tensor:
         steered = []

@@ -46,7 +46,7 @@ PAPER = Recipe(
     ttc=_PAPER_SCHEDULE,
     generator=DEFAULT.generator,
     denoiser=(128, 3),
-    sampling=Sampling(steps=50, scale=2.5, guided_steps=15, separated_steps=5, ego_mobility=1.0, tries=1),
+    sampling=Sampling(steps=50, scale=2.5, guided_steps=15, separated_steps=5, ego_mobility=1.0, handicap=0.0, tries=1),
     candidates=4096,
 )
 
