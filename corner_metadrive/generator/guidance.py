@@ -5,32 +5,30 @@ value is therefore one quadratic program. Lowering it is the same program with o
 Where that is costly or impossible, other lateral plans are tried.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from corner_metadrive.generator.encounters import demands, possible_witnesses
-from corner_metadrive.generator.lanes import crossing_ego_lane, glide, keeping_lane
+from corner_metadrive.generator.lanes import crossing_ego_lane, keeping_lane
 from corner_metadrive.generator.limits import Limits, drivable
+from corner_metadrive.generator.plans import CHANGE_COST, cut_ins, lane_plans
 from corner_metadrive.generator.projection import Move, costs_alone, least_move
 from corner_metadrive.risk.conditions import DECISIVE, LEAD, LEAST, REAR, slack
 from corner_metadrive.risk.encounter import SIDEWAYS, gives_encounter
 from corner_metadrive.risk.measures import Risk
 from corner_metadrive.risk.pet import min_pet
 from corner_metadrive.risk.ttc_risk import holds_lanes
-from corner_metadrive.scene import DT, Floats
+from corner_metadrive.scene import Floats
 
 HIT = 2e-5  # of the cap: a value this near the target is the target
 TOUCHING = 1e-5  # m of slack
 UNWANTED_MARGIN = 0.003  # m kept by the vehicles that must not be the witness
-# Lateral plans are priced like moves, as squared surprise.
-KEEP_COST, CHANGE_COST, BRISK_COST = 6.0, 12.0, 24.0
-CHANGES = ((0.0, 5.0, CHANGE_COST), (1.4, 5.0, CHANGE_COST), (3.0, 5.0, CHANGE_COST), (0.0, 3.0, BRISK_COST))  # s, s
 HOPELESS = 1e7
 THINNED = 4  # an estimate looks at one row in so many
-PLANS_SOLVED, WITNESSES_SOLVED, VEHICLES_REPLANNED = 4, 3, 3
+PLANS_SOLVED, WITNESSES_SOLVED = 4, 3
 
 
 class Guided(NamedTuple):
@@ -66,13 +64,18 @@ class Guide:
         lanes_held = self.risk.lanes_held or self.encounter in ("lead_brake", "follower")
         if lanes_held or (best and best.cost < CHANGE_COST):
             return best
-        plans = sorted(((cost + self._estimate(x, plan), cost, plan) for cost, plan in self._plans(x, y)), key=_first)
-        for estimate, cost, plan in plans[:PLANS_SOLVED]:
+        if self.encounter == "cut_in":
+            plans = [(plan.cost, plan) for plan in cut_ins(self.limits, x, y, self.target)]
+        else:
+            plans = [
+                (plan.cost + self._estimate(x, plan.y), plan) for plan in lane_plans(self.limits, x, y, self.target)
+            ]
+        for estimate, plan in sorted(plans, key=itemgetter(0))[:PLANS_SOLVED]:
             if estimate >= (best.cost if best else np.inf):
                 break
-            found = self._along(x, plan)
-            if found and (not best or found.cost + cost < best.cost):
-                best = found._replace(cost=found.cost + cost)
+            found = self._along(plan.x, plan.y)
+            if found and (not best or found.cost + plan.cost < best.cost):
+                best = found._replace(cost=found.cost + plan.cost)
         return best
 
     def only_repaired(self, x: Floats, y: Floats) -> Guided:
@@ -154,32 +157,6 @@ class Guide:
         lowering = costs_alone(x, candidates, modes, mobility).clip(0.0) + self._handicaps(y, candidates)
         return float(max(raising, lowering.min()))
 
-    def _plans(self, x: Floats, y: Floats) -> Iterator[tuple[float, Floats]]:
-        """Other lateral plans, with their costs: staying in lane, and the lane changes that bear on the ego."""
-        history, free = self.limits.history, self.limits.across.mobility > 0
-        (lengths, widths), road, lane = self.limits.sizes, history.road, history.road.lane_of(y[:, 0])
-        level = np.abs(y - y[0]).min(axis=1) < (widths + widths[0]) / 2 + 0.5
-        straying = np.flatnonzero(free & level & ((lane != lane[0]) | (np.ptp(y, axis=1) > 1.0)))
-        if len(straying):
-            yield KEEP_COST, keeping_lane(history, y, np.union1d(straying, np.flatnonzero(free[:1])))
-        pace = np.maximum((x[0, -1] - x[0, 0]) / (DT * x.shape[1]), 1.0)
-        lags = (np.abs(x - x[0]) - (lengths[:, None] + lengths[0]) / 2) / pace
-        off_target = np.abs(lags[:, 40:].min(axis=1).clip(0) - self.target)
-        joining = free & (np.abs(lane - lane[0]) == 1) & (self.encounter in (None, "cut_in"))
-        if self.encounter:
-            joining &= x[:, -1] > x[0, -1] - 2 * pace
-            off_target = np.abs((x[:, -1] - x[0, -1]) / pace - self.target)
-        # A vehicle may also be what keeps the value down, and then the way up is for it to leave.
-        leaving = free & level & (lags.min(axis=1) < self.target) & (np.arange(len(y)) > 0)
-        moves = [(vehicle, lane[0]) for vehicle in _nearest(joining, off_target)]
-        movers = [*_nearest(leaving, lags.min(axis=1)), *np.flatnonzero(free[:1] & (self.encounter is None))]
-        moves += [(v, to) for v in movers for to in range(max(lane[v] - 1, 0), min(lane[v] + 2, road.lanes))]
-        for vehicle, to in moves:
-            for start, duration, cost in CHANGES[:: 1 if to == lane[0] != lane[vehicle] or vehicle == 0 else 3]:
-                plan = y.copy()
-                plan[vehicle] = glide(y[vehicle], start, duration, road.lane_centres[to])
-                yield cost, plan
-
     def _judged(self, x: Floats, y: Floats, cost: float) -> Guided:
         history = self.limits.history
         x, y = drivable(x, y)
@@ -189,12 +166,3 @@ class Guide:
             pet = min_pet(positions, history.sizes)
             sound = gives_encounter(self.encounter, positions, history.sizes, history.road, pet)
         return Guided(x, y, self.risk.measure(history, positions), cost, sound)
-
-
-def _first(plan: tuple[float, float, Floats]) -> float:
-    return plan[0]
-
-
-def _nearest(among: np.ndarray, distance: Floats) -> np.ndarray:
-    vehicles = np.flatnonzero(among)
-    return vehicles[np.argsort(distance[vehicles], kind="stable")[:VEHICLES_REPLANNED]]

@@ -1,0 +1,91 @@
+"""Other lateral plans for a future, when its own makes the target costly or impossible."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from corner_metadrive.generator.encounters import possible_witnesses
+from corner_metadrive.generator.lanes import glide, keeping_lane
+from corner_metadrive.generator.limits import Limits
+from corner_metadrive.generator.projection import least_move
+from corner_metadrive.risk.conditions import LEAD, LEAD_FRAME, REAR, table
+from corner_metadrive.scene import DT, HORIZON, STEPS, Floats
+
+# Plans are priced like moves, as squared surprise.
+KEEP_COST, CHANGE_COST, BRISK_COST = 6.0, 12.0, 24.0
+# Lane changes: the start and the duration in seconds, and the cost.
+AT_ONCE = ((0.0, 5.0, CHANGE_COST), (0.0, 3.0, BRISK_COST))
+CHANGES = (*AT_ONCE, (1.4, 5.0, CHANGE_COST), (3.0, 5.0, CHANGE_COST))
+LATE_CHANGES = ((2.4, 3.6, BRISK_COST), (3.8, 3.6, BRISK_COST))
+REPLANNED = 3  # vehicles that are tried for each part
+SLOT_ROOM = 2.0  # m between a vehicle that cuts in and the one ahead of it
+
+
+class Plan(NamedTuple):
+    cost: float
+    x: Floats
+    y: Floats
+
+
+def lane_plans(limits: Limits, x: Floats, y: Floats, target: float) -> Iterator[Plan]:
+    """Staying in lane, and the lane changes that bear on the ego."""
+    road, free, (lengths, widths) = limits.history.road, limits.across.mobility > 0, limits.sizes
+    lane, ego = road.lane_of(y[:, 0]), np.flatnonzero(free[:1])
+    level = np.abs(y - y[0]).min(axis=1) < (widths + widths[0]) / 2 + 0.5
+    straying = np.flatnonzero(free & level & ((lane != lane[0]) | (np.ptp(y, axis=1) > 1.0)))
+    if len(straying):
+        yield Plan(KEEP_COST, x, keeping_lane(limits.history, y, np.union1d(straying, ego)))
+    lags = (np.abs(x - x[0]) - (lengths[:, None] + lengths[0]) / 2) / _pace(x)
+    off_target = np.abs(lags[:, STEPS // 4 :].min(axis=1).clip(0) - target)
+    moves = [(vehicle, lane[0], CHANGES) for vehicle in _nearest(free & (np.abs(lane - lane[0]) == 1), off_target)]
+    # A vehicle may also be what keeps the value down, and then the way up is for it to leave.
+    leaving = free & level & (lags.min(axis=1) < target) & (np.arange(len(y)) > 0)
+    for vehicle in (*_nearest(leaving, lags.min(axis=1)), *ego):
+        lanes = range(max(lane[vehicle] - 1, 0), min(lane[vehicle] + 2, road.lanes))
+        moves += [(vehicle, to, CHANGES if vehicle == 0 and to != lane[0] else AT_ONCE) for to in lanes]
+    for vehicle, to, changes in moves:
+        for start, duration, cost in changes:
+            yield Plan(cost, x, _changed(y, vehicle, start, duration, road.lane_centres[to]))
+
+
+def cut_ins(limits: Limits, x: Floats, y: Floats, target: float) -> Iterator[Plan]:
+    """A neighbour is first brought level with a slot just ahead of the ego, and then moves into it."""
+    history, (lengths, widths) = limits.history, limits.sizes
+    neighbours, lane = possible_witnesses("cut_in", history), history.road.lane_of(y[:, 0])
+    y = keeping_lane(history, y, np.flatnonzero(neighbours & (history.road.lane_of(y[:, -1]) == lane[0])))
+    if not (repaired := limits.repaired(x, y)):
+        return
+    (x, _), y, apart = repaired
+    leaders = np.flatnonzero((lane == lane[0]) & (x[:, 0] > x[0, 0]))[:, None]
+    off_slot = np.abs(x[:, STEPS // 2 :] - x[0, STEPS // 2 :] - _pace(x) * target - lengths[0]).min(axis=1)
+    for vehicle in _nearest(neighbours, off_slot):
+        own = (apart[:, LEAD] == vehicle) | (apart[:, REAR] == vehicle)
+        for start, duration, cost in (*CHANGES, *LATE_CHANGES):
+            plan = _changed(y, vehicle, start, duration, history.road.lane_centres[lane[0]])
+            level = np.abs(plan[vehicle] - y[0]) < (widths[vehicle] + widths[0]) / 2
+            if not level.any() or (arrival := int(level.argmax())) + target / DT >= STEPS:
+                continue
+            frames, reach = np.arange(max(arrival - 15, 1), STEPS, 10), (lengths + lengths[vehicle]) / 2
+            slot = [
+                table(vehicle, arrival, 0, arrival + target / DT, 1.0, 0.0, reach[0]),
+                table(leaders, frames, vehicle, frames, 1.0, 0.0, reach[leaders] + SLOT_ROOM),
+                apart[~own | (apart[:, LEAD_FRAME] < arrival)],
+            ]
+            if move := least_move(x, np.concatenate(slot), limits.along, equal=0):
+                yield Plan(cost + move.cost, move.tracks, plan)
+
+
+def _pace(x: Floats) -> float:
+    return max(float(x[0, -1] - x[0, 0]) / HORIZON, 1.0)
+
+
+def _changed(y: Floats, vehicle: int, start: float, duration: float, goal: float) -> Floats:
+    plan = y.copy()
+    plan[vehicle] = glide(y[vehicle], start, duration, goal)
+    return plan
+
+
+def _nearest(among: np.ndarray, distance: Floats) -> np.ndarray:
+    vehicles = np.flatnonzero(among)
+    return vehicles[np.argsort(distance[vehicles], kind="stable")[:REPLANNED]]
