@@ -55,7 +55,7 @@ def braking_for(states: Floats, script: Floats, sizes: Floats, frame: int, vehic
             break  # it is past the leader before their paths meet
         if covered > room and frame + later < STEPS + STRIDE:
             crash = min(crash, time)
-        room -= min(STANDING_GAP, max(gap, 0.0) / 2) + TIME_GAP * final_speed * (later / LOOK_AHEAD) ** 2
+        room -= min(STANDING_GAP, max(gap, 0.0)) + TIME_GAP * final_speed * (later / LOOK_AHEAD) ** 2
         braking = 2 * (speed * time - room) / time**2
         if braking * time > speed:  # it has to stop before then
             braking = speed**2 / (2 * room) if room > 0 else math.inf
@@ -73,7 +73,7 @@ def react(states: Floats, script: Floats, sizes: Floats, vehicles: int, frame: i
         for leader in range(vehicles):
             x, y = states[frame, leader, X], states[frame, leader, Y]
             departed = max(script[frame, leader, X] - x, abs(script[frame, leader, Y] - y)) > DEPARTURE
-            if (departed or lag > 0) and x > states[frame, vehicle, X]:
+            if (departed or lag > 0 or states[frame, leader, LAG] > 0) and x > states[frame, vehicle, X]:
                 braking = max(braking, braking_for(states, script, sizes, frame, vehicle, leader))
         clock, share, after = frame - lag, 1.0, math.inf
         if lag > 0 or braking > -math.inf:
