@@ -62,7 +62,9 @@ class Driver:
 
             import_module("corner_metadrive.plugin.world")  # a MetaDrive that cannot load is no fault of one episode
             options: dict[str, Any] = {"traffic": self._driving.traffic, "physics": self._driving.physics}
-            self._env = CornerPercentileEnv(interface=self._planner.interface, policy=self._planner.policy, **options)
+            self._env = CornerPercentileEnv(
+                scenarios=(), interface=self._planner.interface, policy=self._planner.policy, **options
+            )
         return False
 
     def generate(self, part: Sequence[Requests]) -> bytes:

@@ -6,6 +6,7 @@ import pytest
 
 import corner_metadrive as cm
 from corner_metadrive.campaign.estimate import EDGES, STRATA, Estimate, estimate, weigh
+from tests.traffic import write_recordings
 
 HISTORIES = 2000
 
@@ -63,10 +64,13 @@ def test_a_disagreement_is_said_and_traced(table, causes):
 
 
 @pytest.mark.extended
-def test_an_estimate_drives_each_stratum_and_all_the_recorded_futures():
-    found = estimate(histories=20, sim="batched", progress=False)
+def test_an_estimate_drives_each_stratum_and_all_the_recorded_futures(tmp_path, monkeypatch):
+    monkeypatch.setenv("CORNER_CACHE", str(tmp_path / "cache"))
+    write_recordings(tmp_path / "recordings", recordings=2, vehicles=10)
+    library = cm.Library.open(tmp_path / "recordings", models="bundled")
+    found = estimate(data=library, histories=20, sim="batched", workers=1, progress=False)
     counts = dict(found.run.episodes["request"].value_counts().iter_rows())
-    assert counts == {"recorded": len(cm.Library.open().histories), **dict.fromkeys(STRATA, 20)}
+    assert counts == {"recorded": len(library.histories), **dict.fromkeys(STRATA, 20)}
     recorded = found.run.episodes.filter(request="recorded")
     assert found.rates.filter(event="pet_under_1s")["recorded"].item() == pytest.approx((recorded["pet"] < 1).mean())
-    assert "Simulated traffic" in str(found)
+    assert "NOT calibrated" in str(found)
