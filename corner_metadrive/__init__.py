@@ -3,10 +3,17 @@
 Importing this package registers ``CornerPercentile-v0``. Everything else loads on first use.
 """
 
+import sys
 from importlib import import_module
 from typing import Any
 
 import gymnasium
+
+if sys.version_info >= (3, 12):  # uv installs past an upper bound on Python
+    raise ImportError(
+        "corner-metadrive needs Python 3.11, because MetaDrive 0.4.3 runs on nothing newer. "
+        "Make an environment with `python3.11 -m venv .venv` or `uv venv --python 3.11`, and install it there."
+    )
 
 _NAMES = {
     "InputError": "errors",

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
@@ -34,7 +33,7 @@ def atomic(path: Path) -> Iterator[Path]:
 
 def require_vacant(folder: Path) -> None:
     """Refuse an output folder that holds something, before any long work is done for it."""
-    if folder.exists() and not (folder.is_dir() and not os.listdir(folder)):  # noqa: PTH208
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise InputError(f"{folder} already exists and is not an empty folder. Choose another name, or delete it.")
 
 
@@ -46,8 +45,14 @@ def checksum(path: Path) -> str:
 def write_manifest(folder: Path, kind: str, version: int, content: dict[str, Any], files: Iterable[str]) -> None:
     """Write `<kind>.json`, last of all, for the given files (relative to the folder)."""
     manifest = {"format": version, **content, "files": {name: checksum(folder / name) for name in sorted(files)}}
+    manifest = json.loads(json.dumps(manifest))  # as it will be read: keys become text
     with atomic(folder / f"{kind}.json") as scratch:
-        scratch.write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
+        scratch.write_text(json.dumps(manifest | {"checksum": _digest(manifest)}, indent=1) + "\n", encoding="utf-8")
+
+
+def _digest(manifest: dict[str, Any]) -> str:
+    content = {name: value for name, value in manifest.items() if name != "checksum"}
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
 def read_manifest(folder: Path, kind: str, version: int, verify: bool = True) -> dict[str, Any]:
@@ -57,7 +62,9 @@ def read_manifest(folder: Path, kind: str, version: int, verify: bool = True) ->
         raise InputError(f"{folder} is not a {kind}: it has no {path.name}.")
     try:
         manifest: dict[str, Any] = json.loads(path.read_bytes())
-        newer, names = manifest["format"] > version, list(manifest["files"])
+        newer = manifest["format"] > version
+        if not newer and manifest["checksum"] != _digest(manifest):
+            raise ValueError("it is not as it was written")
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged ({error}). Restore the {kind} from a copy, or make it again.") from None
     if newer:
@@ -65,7 +72,7 @@ def read_manifest(folder: Path, kind: str, version: int, verify: bool = True) ->
             f"{folder} has {kind} format {manifest['format']}, and this release reads up to {version}. "
             "Upgrade corner-metadrive."
         )
-    for name in names if verify else ():
+    for name in manifest["files"] if verify else ():
         verified(folder, manifest, name)
     return manifest
 

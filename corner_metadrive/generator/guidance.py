@@ -27,7 +27,8 @@ HIT = 2e-5  # of the cap: a value this near the target is the target
 TOUCHING = 1e-5  # m of slack
 UNWANTED_MARGIN = 0.003  # m kept by the vehicles that must not be the witness
 HOPELESS = 1e7
-THINNED = 4  # an estimate looks at one row in so many
+WORTH_SAVING = 1.0
+THINNED = 6  # an estimate looks at one row in so many
 PLANS_SOLVED, WITNESSES_SOLVED = 4, 3
 
 
@@ -52,6 +53,7 @@ class Guide:
     encounter: str | None = None
     urgent: bool = False  # the encounter must also be one that an ego cannot coast through
     handicap: float = 0.0  # added to the cost of an encounter that the ego could evade
+    content: float = CHANGE_COST  # below this cost, no other lateral plan is looked for
 
     def __call__(self, x: Floats, y: Floats) -> Guided | None:
         """A sound future at the target, or None if none was found near this one."""
@@ -62,14 +64,13 @@ class Guide:
             y = keeping_lane(history, y, crossing[~cutting_in & (self.limits.across.mobility[crossing] > 0)])
         best = self._along(x, y)
         lanes_held = self.risk.lanes_held or self.encounter in ("lead_brake", "follower")
-        if lanes_held or (best and best.cost < CHANGE_COST):
+        if lanes_held or (best and best.cost < self.content):
             return best
         if self.encounter == "cut_in":
             plans = [(plan.cost, plan) for plan in cut_ins(self.limits, x, y, self.target)]
         else:
-            plans = [
-                (plan.cost + self._estimate(x, plan.y), plan) for plan in lane_plans(self.limits, x, y, self.target)
-            ]
+            others = lane_plans(self.limits, x, y, self.target, best.cost - WORTH_SAVING if best else np.inf)
+            plans = [(plan.cost + self._estimate(x, plan.y), plan) for plan in others]
         for estimate, plan in sorted(plans, key=itemgetter(0))[:PLANS_SOLVED]:
             if estimate >= (best.cost if best else np.inf):
                 break

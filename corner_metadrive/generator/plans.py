@@ -19,6 +19,7 @@ AT_ONCE = ((0.0, 5.0, CHANGE_COST), (0.0, 3.0, BRISK_COST))
 CHANGES = (*AT_ONCE, (1.4, 5.0, CHANGE_COST), (3.0, 5.0, CHANGE_COST))
 LATE_CHANGES = ((2.4, 3.6, BRISK_COST), (3.8, 3.6, BRISK_COST))
 REPLANNED = 3  # vehicles that are tried for each part
+LAG_PER_COST = 0.04  # s: a neighbour farther than this times the budget from the target is not worth trying
 SLOT_ROOM = 2.0  # m between a vehicle that cuts in and the one ahead of it
 
 
@@ -28,8 +29,8 @@ class Plan(NamedTuple):
     y: Floats
 
 
-def lane_plans(limits: Limits, x: Floats, y: Floats, target: float) -> Iterator[Plan]:
-    """Staying in lane, and the lane changes that bear on the ego."""
+def lane_plans(limits: Limits, x: Floats, y: Floats, target: float, budget: float) -> Iterator[Plan]:
+    """Staying in lane, and the lane changes that bear on the ego, as far as they cost less than `budget`."""
     road, free, (lengths, widths) = limits.history.road, limits.across.mobility > 0, limits.sizes
     lane, ego = road.lane_of(y[:, 0]), np.flatnonzero(free[:1])
     level = np.abs(y - y[0]).min(axis=1) < (widths + widths[0]) / 2 + 0.5
@@ -38,15 +39,18 @@ def lane_plans(limits: Limits, x: Floats, y: Floats, target: float) -> Iterator[
         yield Plan(KEEP_COST, x, keeping_lane(limits.history, y, np.union1d(straying, ego)))
     lags = (np.abs(x - x[0]) - (lengths[:, None] + lengths[0]) / 2) / _pace(x)
     off_target = np.abs(lags[:, STEPS // 4 :].min(axis=1).clip(0) - target)
-    moves = [(vehicle, lane[0], CHANGES) for vehicle in _nearest(free & (np.abs(lane - lane[0]) == 1), off_target)]
+    joining = free & (np.abs(lane - lane[0]) == 1) & (off_target < budget * LAG_PER_COST)
+    moves = [(vehicle, lane[0], CHANGES) for vehicle in _nearest(joining, off_target)]
     # A vehicle may also be what keeps the value down, and then the way up is for it to leave.
-    leaving = free & level & (lags.min(axis=1) < target) & (np.arange(len(y)) > 0)
-    for vehicle in (*_nearest(leaving, lags.min(axis=1)), *ego):
+    least = lags.min(axis=1)
+    leaving = free & level & (least < target) & (np.arange(len(y)) > 0)
+    for vehicle in (*_nearest(leaving, least), *ego):
         lanes = range(max(lane[vehicle] - 1, 0), min(lane[vehicle] + 2, road.lanes))
         moves += [(vehicle, to, CHANGES if vehicle == 0 and to != lane[0] else AT_ONCE) for to in lanes]
     for vehicle, to, changes in moves:
         for start, duration, cost in changes:
-            yield Plan(cost, x, _changed(y, vehicle, start, duration, road.lane_centres[to]))
+            if cost < budget:
+                yield Plan(cost, x, _changed(y, vehicle, start, duration, road.lane_centres[to]))
 
 
 def cut_ins(limits: Limits, x: Floats, y: Floats, target: float) -> Iterator[Plan]:

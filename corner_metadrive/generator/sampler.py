@@ -12,6 +12,7 @@ from corner_metadrive.generator.basis import BASIS, decode, encode
 from corner_metadrive.generator.denoiser import CHANNELS, NULL, Denoiser, condition
 from corner_metadrive.generator.guidance import Guide, Guided
 from corner_metadrive.generator.limits import Limits
+from corner_metadrive.generator.plans import BRISK_COST
 from corner_metadrive.generator.schedule import clean_estimate, ddim_step
 from corner_metadrive.generator.settings import Request, Sampling
 from corner_metadrive.reference.features import features
@@ -99,6 +100,8 @@ class Generator:
 
     def _final(self, guide: Guide, x: Floats, y: Floats) -> Guided:
         """The future at its target or, failing that, as near it as a few halvings get."""
+        if self.sampling.guided_steps > 1:  # an earlier step has weighed the lateral plans
+            guide = replace(guide, content=BRISK_COST + guide.handicap)
         if self.sampling.guided_steps and (found := guide(x, y)):
             return found
         best, beyond = guide.only_repaired(x, y), guide.target

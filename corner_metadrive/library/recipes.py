@@ -28,10 +28,10 @@ class Recipe:
 DEFAULT = Recipe(
     name="default",
     network="competing",
-    reference=Schedule(epochs=16, rate=4e-3, decay=0.1, most_steps=4000),
+    reference=Schedule(epochs=16, rate=4e-3, decay=0.1, least_steps=300, most_steps=4000),
     folds=4,
     labelling=None,
-    ttc=Schedule(epochs=12, rate=4e-3, decay=0.1, most_steps=2000),
+    ttc=Schedule(epochs=12, rate=4e-3, decay=0.1, least_steps=200, most_steps=2000),
     generator=Schedule(epochs=80, rate=4e-3, decay=0.05, most_steps=16_000),
     denoiser=(64, 2),
     sampling=Sampling(),
