@@ -1,0 +1,52 @@
+PYTHON ?= python3.11
+BIN := .venv/bin
+A39 := data/DLR-Highway-Traffic-dataset_v1-1-0.zip
+
+.PHONY: demo test test-extended lint a39 speed
+
+demo: .venv/.package
+	$(BIN)/corner sweep
+
+test: .venv/.test
+	$(BIN)/pytest
+
+# These also need chromium, g++ and unshare on the PATH.
+test-extended: .venv/.dev $(A39) data/asam/openscenarioxml/.done data/asam/opendrive/.done
+	$(BIN)/pytest -m extended
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+a39: libraries/a39/library.json
+	$(BIN)/corner sweep --data libraries/a39
+
+speed: .venv/.dev
+	$(BIN)/python -m benchmarks.speed
+
+libraries/a39/library.json: | $(A39)
+	$(BIN)/corner fit $(A39) -o libraries/a39
+
+$(A39): | .venv/.package
+	$(BIN)/python scenarios/fetch_a39.py $@
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] != (3, 11))' 2>/dev/null || { \
+	  echo "MetaDrive 0.4.3 needs Python 3.11. Install it, or name it: make PYTHON=/path/to/python3.11"; exit 2; }
+	$(PYTHON) -m venv .venv
+
+.venv/.package: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet -c constraints.txt -e .
+	@touch $@
+
+.venv/.test .venv/.dev: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[$*]'
+	@touch .venv/.package $@
+
+# ASAM's checkers pin versions that clash with ours and with each other's.
+data/asam/%/.done: | $(BIN)/python
+	$(BIN)/python -m venv $(@D)
+	$(@D)/bin/pip install --quiet asam-qc-$*==1.0.0
+	@touch $@
