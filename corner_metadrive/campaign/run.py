@@ -45,17 +45,10 @@ class Run:
             raise InputError(f"{self.path} is an unfinished run. Repeat the command that started it, to resume it.")
         self._manifest = read_manifest(self.path, "run", FORMATS["run"], verify=False)
         self.episodes = read_table(verified(self.path, self._manifest, EPISODES))
-        try:
-            self.settings: dict[str, Any] = dict(self._manifest["settings"])
-            self.planner = str(self.settings["planner"])
-            self.notices: list[str] = list(self._manifest["notices"])
-            self._starts = np.cumsum([0, *self._manifest["parts"]])
-            if self._starts[-1] != len(self.episodes):
-                raise ValueError("its parts do not add up to the episode table")
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(
-                f"{self.path / MANIFEST} is damaged ({error}). Restore it, or make the run again."
-            ) from None
+        self.settings: dict[str, Any] = self._manifest["settings"]
+        self.planner: str = self.settings["planner"]
+        self.notices: list[str] = self._manifest["notices"]
+        self._starts = np.cumsum([0, *self._manifest["parts"]])
         self._parts: dict[int, tuple[list[Scenario], pl.DataFrame]] = {}  # the one that was read last
 
     @classmethod

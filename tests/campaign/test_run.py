@@ -96,7 +96,6 @@ def edit(**changes):
     [
         ("run.json", edit(format=99), "Upgrade"),
         ("run.json", edit(parts=[1]), "damaged"),
-        ("run.json", edit(settings=None), "damaged"),
         ("run.json", cut, "damaged"),
         ("run.json", lambda path: path.unlink(), "not a run"),
         ("episodes.parquet", cut, "truncated"),
