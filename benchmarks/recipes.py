@@ -1,4 +1,4 @@
-"""Fit both recipes on the same clips, for `benchmarks.quality` to compare.
+"""Fit both recipes on the same clips, and compare their references.
 
     python -m benchmarks.recipes RECORDINGS OUT [--clips 10000]
 
@@ -12,7 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.quality.study import crps_gain
 from corner_metadrive.library.fitting import read_roles, write_library
+from corner_metadrive.library.library import Library
 from corner_metadrive.library.recipes import DEFAULT, PAPER, Recipe
 from corner_metadrive.library.training import Training
 from corner_metadrive.recordings.clipset import Clips
@@ -21,7 +23,6 @@ from corner_metadrive.storage import atomic
 
 SHORT_PAPER = replace(
     PAPER,
-    name="paper, short",
     labelling=Schedule(epochs=2, rate=2e-3, decay=1e-4),
     generator=replace(PAPER.generator, epochs=15),
 )
@@ -58,3 +59,8 @@ if __name__ == "__main__":
     for name, recipe in (("default", DEFAULT), ("paper", SHORT_PAPER)):
         if not (options.out / name).exists():
             write(options.out / name, clips, training(clips, recipe))
+    both = [Library.open(options.out / name) for name in ("default", "paper")]
+    for split in ("dev", "test"):
+        pool = both[0].pool(split)
+        references = (library.references(pool) for library in both)
+        print(f"The {split} pool: ours", crps_gain(list(pool), pool.clips.table["pet"].to_numpy(), *references))

@@ -88,17 +88,11 @@ class Study:
 
     def _crps_gains(self) -> list[str]:
         """Ours against the paper's reference, paired by clip."""
-        (histories, values), lines = self.outcomes, []
-        for name in (name for name in self.references if name.startswith("Our")):
-            scores = np.array([list(map(crps, self.references[each], values)) for each in (name, RANGE_QUERY)]).T
-            means = np.vstack([scores.mean(axis=0), cluster_means(scores, [history.cluster for history in histories])])
-            change = means[:, 0] / means[:, 1] - 1
-            low, high = np.quantile(change[1:], [0.025, 0.975])
-            lines.append(
-                f"{name} against the range-query reference, on {len(values):,} clips: CRPS {change[0]:+.1%} "
-                f"(paired 95 % interval {low:+.1%} to {high:+.1%})."
-            )
-        return lines
+        return [
+            f"{name} {crps_gain(*self.outcomes, ours, self.references[RANGE_QUERY])}"
+            for name, ours in self.references.items()
+            if name.startswith("Our")
+        ]
 
     @cached_property
     def variants(self) -> list[tuple[str, Library]]:
@@ -157,6 +151,17 @@ class Study:
             ]
             rows += [Measured(row["request"], row, variant) for row in _driven(scenarios)]
         return rows
+
+
+def crps_gain(histories: list[History], values: Floats, ours: list[Distribution], papers: list[Distribution]) -> str:
+    scores = np.array([list(map(crps, each, values)) for each in (ours, papers)]).T
+    means = np.vstack([scores.mean(axis=0), cluster_means(scores, [history.cluster for history in histories])])
+    change = means[:, 0] / means[:, 1] - 1
+    low, high = np.quantile(change[1:], [0.025, 0.975])
+    return (
+        f"against the range-query reference, on {len(values):,} clips: CRPS {means[0, 0]:.4f} s against "
+        f"{means[0, 1]:.4f} s, {change[0]:+.1%} (paired 95 % interval {low:+.1%} to {high:+.1%})."
+    )
 
 
 def _driven(scenarios: list[Scenario]) -> list[Row]:

@@ -46,6 +46,13 @@ def write_recording(folder: Path) -> Path:
     return path
 
 
+def multiply(folder: Path) -> None:
+    """Make the folder's one recording into sixty."""
+    for file in list(folder.iterdir()):
+        for number in range(2, RECORDINGS + 1):
+            (folder / f"{number:02}{file.name[2:]}").hardlink_to(file)
+
+
 def least_seconds(work: Callable[[], object]) -> float:
     times = []
     for _ in range(4):
@@ -61,9 +68,7 @@ def rows(stock: float) -> list[Row]:
         path = write_recording(folder)
         name = f"{ROWS:,} highD rows to {len(read_clips(path)):,} clips with PET (baseline: pandas.read_csv)"
         ours, baseline = least_seconds(lambda: read_clips(path)), least_seconds(lambda: pd.read_csv(path))
-        for file in list(folder.iterdir()):
-            for number in range(2, RECORDINGS + 1):
-                (folder / f"{number:02}{file.name[2:]}").hardlink_to(file)
+        multiply(folder)
         peak = subprocess.run([sys.executable, "-c", PEAK_MEMORY, folder], capture_output=True, check=True).stdout
     return [
         Row(name, ours, "s", baseline, 2 * baseline),

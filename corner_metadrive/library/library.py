@@ -196,6 +196,10 @@ class Library:
             known.popitem(last=False)
         return found
 
+    def forget(self) -> None:
+        """Drop the remembered references, whose last bits depend on the batch that they were worked out in."""
+        self._references.clear()
+
     def recorded(self, history: History, risk: str = "pet") -> Scenario:
         """The future that was recorded after a history of either pool."""
         pool = self._pool_of(history.id)

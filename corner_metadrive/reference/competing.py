@@ -62,7 +62,7 @@ class CompetingEncounters(ReferenceNetwork):
 
     def _crps(self, parameters: Tensor, value: Tensor, ceiling: Tensor) -> Tensor:
         """Paper Eq. 15, by the midpoint rule on nodes that crowd around the outcome."""
-        edges = torch.linspace(0, 1, NODES + 1, device=value.device) ** 3
+        edges = torch.linspace(0, 1, NODES + 1).to(value) ** 3
         middles, widths = (edges[1:] + edges[:-1]) / 2, edges.diff()
         nodes = torch.cat([value * (1 - middles), value + (ceiling - value) * middles], dim=1)
         below, above = self.cdf(parameters, nodes).chunk(2, dim=1)

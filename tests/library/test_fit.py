@@ -13,7 +13,7 @@ import pytest
 import corner_metadrive as cm
 from corner_metadrive.cli.app import main
 from corner_metadrive.library import fitting, store
-from corner_metadrive.library.recipes import DEFAULT, PAPER
+from corner_metadrive.library.recipes import PAPER
 from corner_metadrive.library.roles import PAPER_SPLIT, ROLES, Traffic, assign_roles
 from corner_metadrive.recordings.clipset import Clips
 from corner_metadrive.reference.schedule import Schedule
@@ -21,7 +21,6 @@ from corner_metadrive.risk.scores import crps
 from tests.traffic import write_recordings
 
 ONE_EPOCH = Schedule(epochs=1, rate=1e-3, decay=0.0, batch=512)
-HASTY = replace(DEFAULT, reference=ONE_EPOCH, ttc=ONE_EPOCH, generator=ONE_EPOCH, folds=2)
 
 
 @pytest.fixture(scope="module")
@@ -96,6 +95,7 @@ def test_the_papers_split_goes_by_recording_number(recordings):
     assert np.bincount(roles).tolist() == [13, 4, 6, 60 - sum(map(len, PAPER_SPLIT.values())), 16]
 
 
+@pytest.mark.extended
 def test_the_papers_recipe_runs(recordings, tmp_path):
     recipe = replace(PAPER, reference=ONE_EPOCH, labelling=ONE_EPOCH, ttc=ONE_EPOCH, generator=ONE_EPOCH, folds=2)
     library = cm.Library.open(cm.fit(recordings, tmp_path / "paper", recipe=recipe, progress=False))
@@ -105,16 +105,17 @@ def test_the_papers_recipe_runs(recordings, tmp_path):
 
 
 @pytest.mark.parametrize("mishap", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
-def test_an_interrupted_fit_leaves_nothing(recordings, tmp_path, monkeypatch, mishap):
+def test_an_interrupted_fit_leaves_nothing(recordings, tmp_path, monkeypatch, bundled, mishap):
     def fail(*_):
         assert [path.name.startswith(".partial") for path in tmp_path.iterdir()] == [
             True
         ]  # all that a kill would leave
         raise mishap
 
+    monkeypatch.setattr(fitting.Training, "models", lambda _: bundled.models)
     monkeypatch.setattr(Clips, "save", fail)
     with pytest.raises(type(mishap)):
-        cm.fit(recordings, tmp_path / "library", recipe=HASTY, progress=False)
+        cm.fit(recordings, tmp_path / "library", progress=False)
     assert not list(tmp_path.iterdir())
 
 

@@ -33,7 +33,7 @@ def test_the_bundled_library_is_small_simulated_and_has_two_separate_pools(bundl
 def test_a_sample_is_seeded_and_balanced(bundled):
     sample = bundled.sample(96)
     assert Counter(np.searchsorted([5, 8], [h.vehicles for h in sample])) == {0: 32, 1: 32, 2: 32}
-    assert len({(h.recording, h.ego) for h in sample}) >= 92
+    assert len({(h.recording, h.ego, np.searchsorted([5, 8], h.vehicles)) for h in sample}) == 96
     assert len({h.recording for h in sample}) == bundled.histories.clips.table["recording"].n_unique()
     assert (
         [h.id for h in bundled.sample(10)] == [h.id for h in sample[:10]] != [h.id for h in bundled.sample(10, seed=1)]
