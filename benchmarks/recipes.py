@@ -2,8 +2,8 @@
 
     python -m benchmarks.recipes RECORDINGS OUT [--clips 10000]
 
-The paper's recipe takes hours on a CPU. Its PET reference, the baseline to beat, is trained here in full. Its labelling
-networks and its generator get the short schedules below, and its TTC reference is left out.
+The paper's recipe takes hours on a CPU. Its PET reference, the baseline to beat, is trained here in full. It also gives
+the labels, in place of five more networks; the generator gets 15 epochs; and neither library has a TTC reference.
 """
 
 import argparse
@@ -18,19 +18,19 @@ from corner_metadrive.library.library import Library
 from corner_metadrive.library.recipes import DEFAULT, PAPER, Recipe
 from corner_metadrive.library.training import Training
 from corner_metadrive.recordings.clipset import Clips
-from corner_metadrive.reference.schedule import Schedule
 from corner_metadrive.storage import atomic
 
-SHORT_PAPER = replace(
-    PAPER,
-    labelling=Schedule(epochs=2, rate=2e-3, decay=1e-4),
-    generator=replace(PAPER.generator, epochs=15),
-)
+SHORT_PAPER = replace(PAPER, folds=1, generator=replace(PAPER.generator, epochs=15))
 
 
-class WithoutTtc(Training):
+class Shortened(Training):
     def ttc_reference(self) -> None:
         return None
+
+    def labels(self):
+        if self.recipe.labelling:
+            self.fold_networks = self.pet_reference.networks
+        return super().labels()
 
 
 def same_clips(recordings: Path, most: int | None) -> dict[str, Clips]:
@@ -40,7 +40,7 @@ def same_clips(recordings: Path, most: int | None) -> dict[str, Clips]:
 
 
 def training(parts: dict[str, Clips], recipe: Recipe) -> Training:
-    return WithoutTtc(parts["fit"], parts["stop"], parts["calibrate"], recipe, progress=True)
+    return Shortened(parts["fit"], parts["stop"], parts["calibrate"], recipe, progress=True)
 
 
 def write(out: Path, parts: dict[str, Clips], trainer: Training) -> None:
