@@ -11,7 +11,7 @@ import numpy as np
 from corner_metadrive.episode.batch import check_traffic
 from corner_metadrive.episode.observation import action_space, observation_space
 from corner_metadrive.episode.outcome import Outcome, info_row
-from corner_metadrive.episode.requests import Percentiles, Requests
+from corner_metadrive.episode.requests import Percentiles, Requests, SettableRequest
 from corner_metadrive.errors import InputError
 from corner_metadrive.library.library import Library
 from corner_metadrive.scene import DT, Scenario
@@ -25,7 +25,7 @@ PERIODS = {"corner": DT, "metadrive": 0.1}  # s between actions, by interface
 LIDAR_OBSERVATION = 259  # 9 values of the ego, 10 of navigation and 240 rays
 
 
-class CornerPercentileEnv(gymnasium.Env):
+class CornerPercentileEnv(SettableRequest, gymnasium.Env):
     """Drive the ego of a motorway scene for 6.96 s, while the traffic plays a future at risk percentile `p`.
 
     Actions: acceleration in m/s² and front-wheel angle in rad, left positive, at 25 Hz. Those beyond the vehicle's
@@ -90,15 +90,6 @@ class CornerPercentileEnv(gymnasium.Env):
         self._window: Window | None = None
 
     @property
-    def p(self) -> Percentiles:
-        """The request of later resets."""
-        return self.requests.p
-
-    @p.setter
-    def p(self, p: Percentiles) -> None:
-        self.requests.p = self.requests.checked(p)
-
-    @property
     def world(self) -> "World":
         if self._world is None or not self._started:
             raise gymnasium.error.ResetNeeded("There is no episode yet. Call reset() first.")
@@ -146,7 +137,7 @@ class CornerPercentileEnv(gymnasium.Env):
         batch = self.world.scenes.episodes.observe()
         return {name: value[0] if name == "lanes" else value[0, ...] for name, value in batch.items()}
 
-    def render(self) -> "Frame | None":  # type: ignore[override]
+    def render(self) -> "Frame | None":
         if self.render_mode is None:
             gymnasium.logger.warn("Nothing is drawn without a render mode. Use gym.make(..., render_mode='rgb_array').")
             return None

@@ -75,7 +75,7 @@ class CornerPercentileVectorEnv(VectorEnv):
     def get_attr(self, name: str) -> tuple[Any, ...]:
         if name == "scenario":
             return tuple(self._running().scenarios)
-        per_env = {"p": self._p, "outcome": self.outcomes}
+        per_env: dict[str, Sequence[Any]] = {"p": self._p, "outcome": self.outcomes}
         return tuple(per_env[name]) if name in per_env else (getattr(self, name),) * self.num_envs
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:

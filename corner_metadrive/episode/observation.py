@@ -26,7 +26,7 @@ def observation_space() -> spaces.Dict:
     return spaces.Dict(
         ego=spaces.Box(-ROW_BOUNDS, ROW_BOUNDS, dtype=np.float64),
         others=spaces.Box(-rows, rows, dtype=np.float64),
-        valid=spaces.Box(0, 1, (OTHERS,), np.bool_),  # type: ignore[arg-type]
+        valid=spaces.Box(0, 1, (OTHERS,), np.bool_),
         lane_edges=spaces.Box(-FARTHEST, FARTHEST, (MAX_LANES + 1,), np.float64),
         lanes=spaces.Discrete(MAX_LANES + 1),
         desired_speed=spaces.Box(0, FASTEST, (), np.float64),

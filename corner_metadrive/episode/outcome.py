@@ -56,7 +56,9 @@ def episode_id(scenario: Scenario) -> str:
     history = scenario.history
     name = f"h{history.id}" if history.id >= 0 else f"x{history.key:016x}"[:9]
     request = "recorded" if scenario.p is None else f"p{float(scenario.p)!r}-d{scenario.draw}"
-    return "-".join(filter(None, (name, request, scenario.encounter, scenario.risk != "pet" and scenario.risk)))
+    return "-".join(
+        filter(None, (name, request, scenario.encounter, None if scenario.risk == "pet" else scenario.risk))
+    )
 
 
 def request_columns(scenario: Scenario) -> dict[str, Any]:

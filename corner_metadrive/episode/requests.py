@@ -126,6 +126,21 @@ class Requests:
         }
 
 
+class SettableRequest:
+    """Gives an env its `p`."""
+
+    requests: Requests
+
+    @property
+    def p(self) -> Percentiles:
+        """The request of later resets."""
+        return self.requests.p
+
+    @p.setter
+    def p(self, p: Percentiles) -> None:
+        self.requests.p = self.requests.checked(p)
+
+
 def _checked_scenario(scenario: object) -> Scenario:
     if not isinstance(scenario, Scenario):
         raise InputError(f"Expected a Scenario, such as `library.generate` gives, not a {type(scenario).__name__}.")
@@ -138,7 +153,7 @@ def _one_percentile(p: object) -> float | None:
 
 def _pick(p: Percentiles, rng: np.random.Generator) -> float | None:
     if isinstance(p, Sequence):
-        return p[rng.integers(len(p))]
+        return p[int(rng.integers(len(p)))]
     if not callable(p):
         return p
     parameters = inspect.signature(p).parameters.values()

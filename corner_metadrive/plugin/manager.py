@@ -78,7 +78,7 @@ class CornerScenarioManager(BaseManager):
     def after_reset(self) -> None:
         self.ego = self.engine.agent_manager.episode_created_agents[DEFAULT_AGENT]
         if isinstance(self.ego, KinematicEgo):
-            self.ego.pose = self._pose  # type: ignore[assignment]
+            self.ego.pose = self._pose
 
     def before_step(self) -> dict[str, Any]:
         self.reward = 0.0
@@ -92,6 +92,8 @@ class CornerScenarioManager(BaseManager):
 
     def after_step(self) -> dict[str, Any]:
         self._follow_ego()
+        if self.episodes.hit[0]:  # a graze may be over before MetaDrive looks
+            self.ego.crash_vehicle = True
         return {}
 
     def finish(self, off_road: bool = False) -> Outcome:

@@ -8,17 +8,18 @@ from metadrive.constants import TerminationState
 
 from corner_metadrive.episode.batch import check_traffic
 from corner_metadrive.episode.outcome import Outcome, info_row
-from corner_metadrive.episode.requests import Percentiles, Requests
+from corner_metadrive.episode.requests import Requests, SettableRequest
 from corner_metadrive.errors import InputError
 from corner_metadrive.plugin.engine import Engine, require_no_engine
 from corner_metadrive.plugin.manager import CornerScenarioManager
 from corner_metadrive.plugin.road import RoadManager
 from corner_metadrive.scene import FRAMES, Scenario
 
-Host: Any = object  # at run time, whichever BaseEnv follows the mixin in a class's bases
+# For the type checker: whichever BaseEnv follows the mixin in a class's bases.
+Host: Any = object
 
 
-class CornerEnvMixin(Host):
+class CornerEnvMixin(SettableRequest, Host):
     """`class Mine(CornerEnvMixin, MyEnv)` gives MyEnv our road and traffic, and leaves the rest as it is.
 
     `Mine(config, p=0.9)` takes MyEnv's config, then `traffic` and the arguments of `Requests`. An episode ends where
@@ -35,14 +36,6 @@ class CornerEnvMixin(Host):
         for setting in ("is_multi_agent", "random_agent_model"):
             if self.config[setting]:
                 raise InputError(f"A corner case has one ego, of its measured size. Set {setting} to False.")
-
-    @property
-    def p(self) -> Percentiles:
-        return self.requests.p
-
-    @p.setter
-    def p(self, p: Percentiles) -> None:
-        self.requests.p = self.requests.checked(p)
 
     @property
     def scenario(self) -> Scenario:

@@ -11,6 +11,7 @@ from panda3d.bullet import BulletBoxShape
 from panda3d.core import TransformState, Vec3
 
 from corner_metadrive.episode.vehicle import move, wheelbase
+from corner_metadrive.plugin.engine import Engine
 from corner_metadrive.plugin.road import LINK
 from corner_metadrive.scene import Floats
 
@@ -32,8 +33,12 @@ class SizedVehicle(StaticDefaultVehicle):
     def __init__(self, vehicle_config: dict[str, Any], **settings: Any) -> None:
         self.LENGTH, self.WIDTH = vehicle_config["length"], vehicle_config["width"]
         self.FRONT_WHEELBASE = self.REAR_WHEELBASE = wheelbase(self.LENGTH) / 2
-        self.LATERAL_TIRE_TO_CENTER = max(self.WIDTH / 2 - self.TIRE_WIDTH / 2, self.LATERAL_TIRE_TO_CENTER)
+        self.LATERAL_TIRE_TO_CENTER = max(
+            (self.WIDTH - self.TIRE_WIDTH) / 2, StaticDefaultVehicle.LATERAL_TIRE_TO_CENTER
+        )
         super().__init__(vehicle_config, **settings)
+        # Within a step, Bullet sees the traffic moved and the ego not yet: a close follower would seem to hit it.
+        self._body.notifyCollisions(False)
 
     def reset_navigation(self) -> None:
         # MetaDrive refuses to start off the road. Such an episode ends at its first step instead.
@@ -57,7 +62,6 @@ class PlacedVehicle(SizedVehicle):
         chassis = super()._create_vehicle_chassis()
         self.dynamic_nodes.remove(chassis)  # the wheels stay out of the world
         chassis.getChassis().setCollisionResponse(False)
-        chassis.getChassis().notifyCollisions(False)
         return chassis
 
     def resize(self, length: float, width: float) -> None:
@@ -110,8 +114,8 @@ class ScriptedVehicle(PlacedVehicle):
     def reset(self, vehicle_config: dict[str, Any], **unused: Any) -> None:
         self.resize(vehicle_config["length"], vehicle_config["width"])
         # Placed before it enters the world: sensors do not notice a move until physics has stepped.
-        (x, y, _), heading = vehicle_config["spawn_position_heading"]
-        self.place(x, y, *vehicle_config["spawn_velocity"], heading)
+        ((x, y, _), heading), (vx, vy) = vehicle_config["spawn_position_heading"], vehicle_config["spawn_velocity"]
+        self.place(x, y, vx, vy, heading)
         self.init_state_info()
         self.navigation: BaseNavigation = self.navigation or Whereabouts(self)
 
@@ -136,8 +140,9 @@ class BulletEgo(SizedVehicle):
 
     @property
     def pose(self) -> Pose:
-        heading, (vx, vy) = self.heading_theta, self.velocity
-        return *self.position, heading, max(vx * math.cos(heading) + vy * math.sin(heading), 0.0)
+        heading, (x, y), (vx, vy), engine = self.heading_theta, self.position, self.velocity, self.engine
+        lag = 0.0 if isinstance(engine, Engine) else engine.global_config["physics_world_step_size"]  # see Engine
+        return x + lag * vx, y + lag * vy, heading, max(vx * math.cos(heading) + vy * math.sin(heading), 0.0)
 
     def drive(self, acceleration: float, steering: float, dt: float) -> None:
         """Ask the wheels for an acceleration. Bullet takes a force from the engine and an impulse from the brakes."""

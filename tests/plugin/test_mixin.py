@@ -60,6 +60,9 @@ def test_the_mixin_keeps_the_users_sensors_and_reward_and_adds_our_traffic_and_m
         for gap in (30.0, 30.2, 30.4, 30.6):  # contact at each phase of MetaDrive's step
             crash = metrics_of(env, options={"scenario": scenario(Car(lane=1), Car(gap, 1, speed=20))})
             assert (crash["collision"], crash["at_fault"], crash["hard_brake"]) == ("front", True, False)
+            assert env.agent.crash_vehicle
+        tailgated = scenario(Car(lane=1), Car(-4.8, 1, acceleration=-0.5))
+        assert metrics_of(env, options={"scenario": tailgated})["duration"] == HORIZON
         astray = metrics_of(env, action=(0.02, 0), options={"scenario": scenario(Car(lane=1), Car(300))})
         assert (astray["off_road"], astray["pet"]) == (True, None)
     assert not downloads
@@ -74,6 +77,26 @@ def test_the_mixin_keeps_the_users_policy_and_horizon_and_drops_their_obstacles(
         assert len(env.engine.get_objects()) == 3
     assert metrics["hard_brake"]
     assert (metrics["status"], metrics["duration"], metrics["pet"]) == ("ended_early", pytest.approx(25 * DT), None)
+
+
+def test_the_manager_alone_generates_and_scores_on_a_stock_engine():
+    class Plain(MetaDriveEnv):
+        def setup_engine(self):
+            super().setup_engine()
+            self.engine.update_manager("map_manager", cm.plugin.RoadManager())
+            self.engine.update_manager("traffic_manager", cm.plugin.CornerScenarioManager(cm.plugin.Requests(p=0.7)))
+
+    with Plain(QUIET) as env:
+        env.reset()
+        manager = env.engine.traffic_manager
+        for _ in range(4):
+            env.step([0, 0])
+        scene, outcome = manager.scenario, manager.finish()
+        assert np.array([v.position for v in manager.traffic_vehicles]) == pytest.approx(
+            scene.positions[1:, 10], abs=1e-4
+        )
+    assert scene.p == outcome.metrics["p"] == 0.7
+    assert outcome.ego[10, 0] == pytest.approx(0.4 * scene.history.velocities[0, -1, 0], abs=0.1)
 
 
 def test_the_mixin_refuses_what_it_cannot_honour(downloads):
