@@ -40,7 +40,10 @@ def alone(function, *arguments):
 
 
 def line(row: Row) -> str:
-    measured, baseline, target = ("" if v is None else f"{v:,.3g} {row.unit}" if v < 1000 else f"{v:,.0f} {row.unit}" for v in (row.measured, row.baseline, row.target))  # fmt: skip
+    def cell(value: float | None) -> str:
+        return "" if value is None else f"{value:{'.3g' if value < 999 else ',.0f'}} {row.unit}"
+
+    measured, baseline, target = map(cell, (row.measured, row.baseline, row.target))
     ratio = f"{row.baseline / row.measured:.3g}x" if row.baseline else ""
     missed = ", **missed**" * (row.target is not None and row.measured > row.target)
     return f"| {row.name} | {measured} | {baseline} | {ratio} | {target}{missed} |"

@@ -119,7 +119,7 @@ class _Search:
             spared += [best.witness] if best.too_safe and best.witness else []
             target = min(self.target * (1 - overshoot if best.too_safe else 1.05 + overshoot), self.risk.cap)
             yield around.towards(best.scenario.positions, target, tuple(spared))
-        for leader in np.flatnonzero(possible_witnesses("lead_brake", history)):
+        for leader in np.flatnonzero(possible_witnesses("lead_brake", history)).tolist():
             # A leader that pulls away draws the planner on, and one that brakes early holds it back.
             for acceleration, end in ((SPEEDING_UP, HORIZON + 1), (-BRAKING, 2.0), (SPEEDING_UP, 3.0), (-BRAKING, 4.0)):
                 yield around.pushed(self.best.scenario.positions, leader, acceleration, 0.0, end)

@@ -8,8 +8,8 @@ MODES = 8
 TIMES = np.arange(FRAMES) * DT
 FREQUENCIES = np.arange(1, MODES)[:, None] * np.pi / HORIZON
 BASIS = np.vstack([TIMES**2 / 2, (1 - np.cos(FREQUENCIES * TIMES)) / FREQUENCIES**2])  # (MODES, FRAMES), in s²
-# Modes whose cost is the mean square of displacement and acceleration, for lateral repairs. Natural lateral motion would
-# not do: there, a nudge away from the edge is the start of a lane change.
+# Modes whose cost is the mean square of displacement and acceleration, for lateral repairs. Natural lateral motion
+# would not do: there, a nudge away from the edge is the start of a lane change.
 _ACCELERATIONS = np.vstack([np.ones(FRAMES), np.cos(FREQUENCIES * TIMES)])
 LOCAL_MODES = np.linalg.inv(np.linalg.cholesky((BASIS @ BASIS.T + _ACCELERATIONS @ _ACCELERATIONS.T) / FRAMES)) @ BASIS
 LEAST_SQUARES = np.linalg.pinv(BASIS)

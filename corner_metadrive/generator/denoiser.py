@@ -47,17 +47,17 @@ class Denoiser(nn.Module):
 
     def read(self, features: Tensor) -> Tensor:
         """The history's tokens, which no step and no request changes."""
-        return self.scene(self.history(with_ego(self.standardize(features))))  # type: ignore[no-any-return]
+        return self.scene(self.history(with_ego(self.standardize(features))))
 
     def conditioned(self, tokens: Tensor, conditions: Tensor) -> Tensor:
         """The tokens with each vehicle's answer to the request. The NULL condition leaves them as they are."""
         each = conditions[:, None].expand(-1, tokens.shape[1], -1)
-        return tokens + each[..., :1] * self.request(torch.cat([tokens, each], dim=-1))  # type: ignore[no-any-return]
+        return tokens + each[..., :1] * self.request(torch.cat([tokens, each], dim=-1))
 
     def forward(self, noisy: Tensor, time: Tensor, tokens: Tensor) -> Tensor:
         waves = torch.cos(time.reshape(-1, 1, 1) * torch.arange(1, 9, device=time.device) * torch.pi / 2)
         scale, shift = self.time(waves).chunk(2, dim=-1)
-        return self.out(self.blocks(tokens + shift + (1 + scale) * self.noisy(noisy)))  # type: ignore[no-any-return]
+        return self.out(self.blocks(tokens + shift + (1 + scale) * self.noisy(noisy)))
 
     def coefficients(self, whitened: Tensor) -> Tensor:
         """(scenes, 2, vehicles, MODES) in m/s²."""

@@ -86,7 +86,7 @@ class Guide:
         return self._judged(x, y, 0.0)
 
     def _along(self, x: Floats, y: Floats) -> Guided | None:
-        """Reach the target with this lateral plan. Stops and the vehicles that a move brings near may take a second go."""
+        """Reach the target with this lateral plan. Stops, and vehicles that a move brings near, take another go."""
         cost = 0.0
         for _ in range(3):
             if not (repaired := self.limits.repaired(x, y)):

@@ -89,10 +89,10 @@ class Limits:
 @kernel
 def drivable(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     """Tracks that stand where these would reverse, and move sideways only while they roll."""
-    wanted_x, wanted_y, x, y = x, y, np.empty(x.shape), np.empty(y.shape)
+    wanted_x, wanted_y, x, y = x, y, np.empty_like(x), np.empty_like(y)
     for vehicle in range(len(x)):
         x[vehicle, 0], y[vehicle, 0], held_back = wanted_x[vehicle, 0], wanted_y[vehicle, 0], 0.0
-        for frame in range(1, x.shape[1]):
+        for frame in range(1, STEPS + 1):
             held_back += max(wanted_x[vehicle, frame - 1] - wanted_x[vehicle, frame], 0.0)
             x[vehicle, frame] = max(wanted_x[vehicle, frame] + held_back, x[vehicle, frame - 1])
             before, most = y[vehicle, frame - 1], STEEPEST * (x[vehicle, frame] - x[vehicle, frame - 1])

@@ -15,8 +15,9 @@ from corner_metadrive.scene import DT, HORIZON, STEPS, Floats
 # Plans are priced like moves, as squared surprise.
 KEEP_COST, CHANGE_COST, BRISK_COST = 6.0, 12.0, 24.0
 # Lane changes: the start and the duration in seconds, and the cost.
-AT_ONCE = ((0.0, 5.0, CHANGE_COST), (0.0, 3.0, BRISK_COST))
-CHANGES = (*AT_ONCE, (1.4, 5.0, CHANGE_COST), (3.0, 5.0, CHANGE_COST))
+Changes = tuple[tuple[float, float, float], ...]
+AT_ONCE: Changes = ((0.0, 5.0, CHANGE_COST), (0.0, 3.0, BRISK_COST))
+CHANGES: Changes = (*AT_ONCE, (1.4, 5.0, CHANGE_COST), (3.0, 5.0, CHANGE_COST))
 LATE_CHANGES = ((2.4, 3.6, BRISK_COST), (3.8, 3.6, BRISK_COST))
 REPLANNED = 3  # vehicles that are tried for each part
 LAG_PER_COST = 0.04  # s: a neighbour farther than this times the budget from the target is not worth trying

@@ -12,7 +12,17 @@ import numpy as np
 
 from corner_metadrive.compiled import helper, kernel
 from corner_metadrive.risk.conditions import (
-    COLUMNS, GROUND, LEAD, POSITION, REAR, SPAN, SPEED, put, reading, slack, slack_of,
+    COLUMNS,
+    GROUND,
+    LEAD,
+    POSITION,
+    REAR,
+    SPAN,
+    SPEED,
+    put,
+    reading,
+    slack,
+    slack_of,
 )  # fmt: skip
 from corner_metadrive.scene import DT, STEPS, Floats, Ints
 
@@ -100,7 +110,7 @@ def _add_broken(
     working: Floats, count: int, tracks: Floats, rows: Floats, tolerance: float,
     modes: Floats, mobility: Floats, accelerations: Floats, forward_only: bool,
 ) -> int:  # fmt: skip
-    """Add the worst rows of each broken stretch, a thin sample of the rest, and the broken limits. Returns the count."""
+    """Add the worst rows of each broken stretch, a thin sample of the rest, and broken limits. Returns the count."""
     spare, known = slack(tracks, rows), count
     for i in range(len(rows)):
         if spare[i] < -tolerance and count < len(working):

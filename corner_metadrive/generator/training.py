@@ -52,7 +52,7 @@ def train_denoiser(
             time, kept = torch.rand(2, len(clean)).to(device)
             noisy, v = diffusion.noised(clean, torch.randn(clean.shape).to(device), time)
             tokens = denoiser.conditioned(denoiser.read(features), conditions * (kept[:, None] > NULL_SHARE))
-            return ((denoiser(noisy, time, tokens) - v) ** 2).mean((1, 2))  # type: ignore[no-any-return]
+            return ((denoiser(noisy, time, tokens) - v) ** 2).mean((1, 2))
 
         training, stopping = ([(f, denoiser.whitened(c), asked) for f, c, asked in part] for part in (fit, stop))
         optimize(denoiser, loss, training, stopping, schedule, seed=seed, device=device, description=description)
@@ -67,4 +67,4 @@ def _square_root(coefficients: list[Tensor]) -> Tensor:
     """R for each axis, with R'R the coefficients' second moment. Its rows move a vehicle less and less far."""
     rows = torch.cat([part.transpose(0, 1).flatten(1, 2) for part in coefficients], dim=1).double()
     root = torch.linalg.cholesky(rows.mT @ rows / rows.shape[1] + LEAST_SPREAD**2 * torch.eye(rows.shape[-1])).mT
-    return torch.linalg.svd(root @ torch.from_numpy(BASIS), full_matrices=False).U.mT @ root  # type: ignore[no-any-return]
+    return torch.linalg.svd(root @ torch.from_numpy(BASIS), full_matrices=False).U.mT @ root

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from corner_metadrive.distribution import Distribution
-from corner_metadrive.risk.scores import TAIL_LEVELS, cluster_interval, cluster_means, crps, expected_pit, PIT_LEVELS
+from corner_metadrive.risk.scores import PIT_LEVELS, TAIL_LEVELS, cluster_interval, cluster_means, crps, expected_pit
 from corner_metadrive.scene import TAIL, Floats, History
 
 NEGLIGIBLE = 0.03  # in percentile: with enough clips any reference leaves its band, by amounts that do not matter

@@ -126,7 +126,7 @@ class _Evaluation:
         for p in REQUESTS:
             ours = peaks([scenario for scenario in self.scenarios if scenario.p == p])
             theirs = peaks([s for s in recorded if abs(s.reference.nearest_percentile(s.value, p) - p) <= LIKE])
-            rows[f"p={p}"] = ours | {f"{name}_ratio": ours[name] / (theirs[name] or np.nan) for name in ours}
+            rows[f"p={p}"] = ours | {f"{name}_ratio": ours[name] / (theirs.get(name) or np.nan) for name in ours}
         return rows
 
     def lane_changes(self) -> dict[str, Row]:

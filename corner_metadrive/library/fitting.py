@@ -61,7 +61,7 @@ def write_library(folder: Path, parts: dict[str, Clips], models: Models, setting
     """Fill an existing folder."""
     pool, card = Pool(parts["test"], "test", 0), {}
     for name, reference in models.references.items():
-        rows = np.flatnonzero(population(pool.clips, reference.risk))
+        rows = np.flatnonzero(population(pool.clips, reference.risk)).tolist()
         if len(rows) >= LEAST_CARD_CLIPS:
             histories = [pool[row] for row in rows]
             values = [reference.risk.measure(pool[row], pool.clips[row].positions) for row in rows]

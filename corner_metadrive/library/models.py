@@ -37,7 +37,7 @@ class Models:
         weights = _joined({risk: r.networks for risk, r in self.references.items()}, self.generator.denoiser)
         # They were trained in single precision, so nothing is lost.
         (folder / WEIGHTS).write_bytes(save({k: w.float().cpu().contiguous() for k, w in weights.state_dict().items()}))
-        kinds = {network: name for name, network in NETWORKS.items()}
+        kinds: dict[object, str] = {network: name for name, network in NETWORKS.items()}
         return {
             "references": {
                 risk: {"networks": [kinds[type(n)] for n in reference.networks], "warp": reference.warp.shifts.tolist()}

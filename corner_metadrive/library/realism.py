@@ -1,6 +1,7 @@
 """How futures move, measured from their positions alone and without the generator's own checks (paper 5.7 and C)."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -55,31 +56,32 @@ def realism_row(scenarios: Sequence[Scenario], recorded: Sequence[Scenario]) -> 
     }
 
 
+def _ego_and_witness(scenarios: Sequence[Scenario]) -> Iterator[tuple[str, Scenario, int]]:
+    for scenario in scenarios:
+        yield "ego", scenario, 0
+        if witness := min_pet(scenario.positions, scenario.sizes).witness:
+            yield "witness", scenario, witness
+
+
 def peaks(scenarios: Sequence[Scenario]) -> dict[str, float]:
     """The 95th percentile, over scenarios, of the peak acceleration and jerk of the ego and of the witness."""
-    found: dict[str, list[float]] = {
-        f"{who}_{what}": [] for who in ("ego", "witness") for what in ("acceleration", "jerk")
-    }
-    for scenario in scenarios:
-        for who, row in (("ego", 0), ("witness", min_pet(scenario.positions, scenario.sizes).witness)):
-            for what, order in (("acceleration", 2), ("jerk", 3)) if row is not None else ():
-                found[f"{who}_{what}"].append(np.hypot(*derivative(scenario.positions[[row]], order)[0].T).max())
-    return {name: float(np.quantile(values, 0.95)) if values else np.nan for name, values in found.items()}
+    found = defaultdict(list)
+    for who, scenario, row in _ego_and_witness(scenarios):
+        for what, order in (("acceleration", 2), ("jerk", 3)):
+            found[f"{who}_{what}"].append(np.hypot(*derivative(scenario.positions[[row]], order)[0].T).max())
+    return {name: float(np.quantile(values, 0.95)) for name, values in found.items()}
 
 
 def lane_changes(scenarios: Sequence[Scenario]) -> dict[str, int]:
     """Table 8: in how many futures the ego or the witness crosses a marking, or completes a lane change."""
     counts = dict.fromkeys(("ego_centre", "ego_complete", "witness_centre", "witness_complete"), 0)
-    for scenario in scenarios:
-        for who, row in (("ego", 0), ("witness", min_pet(scenario.positions, scenario.sizes).witness)):
-            if row is not None:
-                y, half = scenario.positions[row, :, 1], scenario.sizes[row, 1] / 2
-                right, centre, left = scenario.history.road.lane_of(np.stack([y - half, y, y + half]))
-                within = right[0] == left[0] and np.ptp([right[-COMPLETE_FRAMES:], left[-COMPLETE_FRAMES:]]) == 0
-                counts[f"{who}_centre"] += int(np.ptp(centre) > 0)
-                counts[f"{who}_complete"] += int(
-                    within and abs(centre[-1] - centre[0]) == 1 and abs(y[-1] - y[0]) >= COMPLETE_SHIFT
-                )
+    for who, scenario, row in _ego_and_witness(scenarios):
+        y, half = scenario.positions[row, :, 1], scenario.sizes[row, 1] / 2
+        right, centre, left = scenario.history.road.lane_of(np.stack([y - half, y, y + half]))
+        within = right[0] == left[0] and np.ptp([right[-COMPLETE_FRAMES:], left[-COMPLETE_FRAMES:]]) == 0
+        moved = abs(centre[-1] - centre[0]) == 1 and abs(y[-1] - y[0]) >= COMPLETE_SHIFT
+        counts[f"{who}_centre"] += int(np.ptp(centre) > 0)
+        counts[f"{who}_complete"] += int(within and moved)
     return {"futures": len(scenarios), **counts}
 
 

@@ -117,7 +117,7 @@ def _counts(roles: Ints) -> Ints:
 def _by_recording(recording: Ints, vehicles: Ints, seed: int) -> Ints:
     """Deal the recordings out from light traffic to dense, so that each role sees every kind."""
     sizes = np.bincount(recording)
-    density = _means(recording, vehicles * 1.0) * np.random.default_rng(seed).uniform(0.97, 1.03, len(sizes))
+    density = _means(recording, vehicles.astype(float)) * np.random.default_rng(seed).uniform(0.97, 1.03, len(sizes))
     role, dealt = np.empty(len(sizes), np.int64), np.zeros(len(ROLES))
     for each in np.argsort(density):
         role[each] = np.argmin((dealt + sizes[each] / 2) / SHARES)

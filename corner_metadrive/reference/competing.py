@@ -31,7 +31,7 @@ class CompetingEncounters(ReferenceNetwork):
         self.embed = mlp(2 * (FEATURES + 2 * ANCHORS), 2 * WIDTH, WIDTH)
         self.attend = Attention(WIDTH)
         self.head = mlp(2 * WIDTH, WIDTH, 3 * ANCHORS)
-        nn.init.zeros_(self.head[-1].weight)
+        nn.init.zeros_(self.head.get_parameter("2.weight"))  # so that training starts from the anchors
 
     def inputs(self, kinematics: Kinematics) -> Floats:
         guesses, errors = self.risk.anchors(kinematics)

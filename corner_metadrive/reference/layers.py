@@ -42,7 +42,7 @@ class Attention(nn.Module):
         query, key, value = self.project(tokens).unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
         read = nn.functional.scaled_dot_product_attention(query, key, value)
         tokens = tokens + self.merge(read.transpose(1, 2).flatten(2))
-        return tokens + self.feed(tokens)  # type: ignore[no-any-return]
+        return tokens + self.feed(tokens)
 
 
 def with_ego(tokens: Tensor) -> Tensor:

@@ -27,7 +27,7 @@ class TemporalEncoder(nn.Module):
 
     def forward(self, streams: Tensor) -> Tensor:
         states = nn.functional.pad(self.embed(streams.reshape(-1, HISTORY_STATES, 4)), (0, 0, 1, 0))
-        return self.layers(states + self.places)[:, 0].unflatten(0, streams.shape[:2])  # type: ignore[no-any-return]
+        return self.layers(states + self.places)[:, 0].unflatten(0, streams.shape[:2])
 
 
 class RangeQuery(ReferenceNetwork):
@@ -63,7 +63,7 @@ class RangeQuery(ReferenceNetwork):
         return torch.softmax(self.out(_joined(ego, queries, self.read(queries, tokens)))[..., 0], dim=-1)
 
     def read(self, queries: Tensor, tokens: Tensor) -> Tensor:
-        return self.attention(queries, tokens, tokens, need_weights=False)[0]  # type: ignore[no-any-return]
+        return self.attention(queries, tokens, tokens, need_weights=False)[0]
 
     def cdf(self, parameters: Tensor, values: Tensor) -> Tensor:
         """Eq. 14."""

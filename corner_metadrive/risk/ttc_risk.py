@@ -47,7 +47,7 @@ class TtcRisk:
         return float(self.by_vehicle(history, positions).min())
 
     def by_vehicle(self, history: History, positions: Floats) -> Floats:
-        starts = SPAN_STARTS[SPAN_STARTS + SPAN < positions.shape[1]]
+        starts = SPAN_STARTS[: np.searchsorted(SPAN_STARTS, positions.shape[1] - SPAN)]
         middle = (positions[:, starts + SPAN // 2] + positions[:, starts + SPAN // 2 + 1]) / 2
         where = np.concatenate([history.positions[:, -1:], middle], axis=1)
         speed = (positions[:, starts + SPAN, 0] - positions[:, starts, 0]) / (SPAN * DT)
@@ -76,6 +76,7 @@ class TtcRisk:
     def conditions(self, history: History, x: Floats, y: Floats, target: float) -> Floats:
         """TTC >= q is linear: the gap, less q times the closing speed, is not negative."""
         leader = first_leader(history)
+        assert leader is not None  # the history is eligible
         at_ceiling = target >= self.measure(history, history.positions[:, -1:]) - 1e-9
         middles, length = SPAN_STARTS + SPAN / 2, history.sizes[[0, leader], 0].mean()
         return table(leader, middles, 0, middles, 1.0, target + at_ceiling * CEILING_MARGIN, length, not at_ceiling)

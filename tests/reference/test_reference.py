@@ -3,8 +3,7 @@ import pytest
 import torch
 
 from corner_metadrive import Distribution
-from corner_metadrive.library.card import warnings
-from corner_metadrive.library.card import make_card
+from corner_metadrive.library.card import make_card, warnings
 from corner_metadrive.reference.calibration import fit_warp
 from corner_metadrive.reference.model import Reference
 from corner_metadrive.reference.range_query import RangeQuery

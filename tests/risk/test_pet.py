@@ -19,7 +19,7 @@ def slow_pet(positions, sizes):
     for other in range(1, len(positions)):
         reach = (sizes[0] + sizes[other]) / 2
         ego, track = positions[0], positions[other]
-        i, k = np.nonzero((np.abs(ego[:-1, None] - track[None, :-1]) <= reach + [4, 1]).all(axis=-1))
+        i, k = np.nonzero((np.abs(ego[:-1, None] - track[None, :-1]) <= np.add(reach, (4, 1))).all(axis=-1))
         offset, ours, theirs = ego[i] - track[k], ego[i + 1] - ego[i], track[k + 1] - track[k]
         one, zero = np.ones(len(i)), np.zeros(len(i))
         # Each line is a u + b v <= c.
