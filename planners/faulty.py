@@ -81,10 +81,10 @@ class Tailgating(cm.IDMMobil):
 
 
 class Weaving(cm.IDMMobil):
-    """The steering acts 0.2 s late, which the lane-keeping gains were not tuned for."""
+    """The steering acts 0.28 s late, which the lane-keeping gains were not tuned for."""
 
     def reset(self, history):
-        self.queue = deque([0.0] * round(0.2 / STEP))
+        self.queue = deque([0.0] * round(0.28 / STEP))
 
     def act(self, obs):
         acceleration, steering = super().act(obs)

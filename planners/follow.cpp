@@ -41,6 +41,6 @@ int main() {
             const double gap = other[X] - ego[X] - (ego[LENGTH] + other[LENGTH]) / 2;
             acceleration = std::min(acceleration, 0.1 * (gap - 2 - time_gap * ego[VX]) + 0.8 * (other[VX] - ego[VX]));
         }
-        std::cout << "{\"action\":[" << acceleration << "," << -0.02 * ego[HEADING] << "]}" << std::endl;
+        std::cout << "{\"action\":[" << acceleration << "," << -0.15 * ego[HEADING] << "]}" << std::endl;
     }
 }

@@ -11,4 +11,4 @@ def drive(obs, time_gap=1.2):
         if ox > x and abs(oy - y) < (width + owidth) / 2 + 0.5:
             gap = ox - x - (length + olength) / 2
             acceleration = min(acceleration, 0.1 * (gap - 2 - time_gap * speed) + 0.8 * (ospeed - speed))
-    return acceleration, -0.02 * heading  # m/s², and the front wheels' angle in rad
+    return acceleration, -0.15 * heading  # m/s², and the front wheels' angle in rad

@@ -109,7 +109,7 @@ def _generated(
     from corner_metadrive.library.library import Library
 
     library = Library.open(rules.data, device=device)
-    requests, notices = choose_requests(rules, library)
+    requests, notices = choose_requests(rules, library, settings["suite"]["built_in"])
     histories = {history.id: history for request in requests for history in request.histories}
     settings = settings | sample_settings(library, list(histories.values()), rules.split)
     return Plan(notices, settings, requested=in_parts(requests)), make_job(spec, driving, library, device)

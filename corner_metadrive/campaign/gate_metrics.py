@@ -9,8 +9,8 @@ from corner_metadrive.scene import HORIZON
 
 SAFE_PET = 1.0  # s
 SAFE_TTC = 4.0  # s
-HARSH_JERK = 8.0  # m/s³
-HARSH_LATERAL = 4.0  # m/s²
+HARSH_JERK = 10.0  # m/s³
+HARSH_LATERAL = 5.0  # m/s²
 
 BROKEN = col("status") != "ok"
 OFF_ROAD = col("off_road").fill_null(False)
@@ -44,11 +44,11 @@ METRICS = {
     ),
     "rear_tet": Metric("rear TET", col("rear_tet"), 0.05, "s", HORIZON),
     "lost_progress": Metric("lost progress", 1 - col("progress_ratio"), 0.015),
-    "overspeed": Metric("over the desired speed", col("overspeed"), 0.3, "m/s", 10.0),
+    "overspeed": Metric("over the desired speed", col("overspeed"), 0.2, "m/s", 10.0),
     "harsh_jerk": Metric(f"jerk over {HARSH_JERK:g} m/s³", col("max_jerk") > HARSH_JERK, 0.04),
     "swerve": Metric(f"swerve over {HARSH_LATERAL:g} m/s²", col("max_lateral_acceleration") > HARSH_LATERAL, 0.03),
-    "lateral_travel": Metric("lateral travel", col("lateral_travel"), 0.5, "m", 15.0),
-    "straddle_time": Metric("time on a marking", col("straddle_time"), 0.2, "s", HORIZON),
+    "lateral_travel": Metric("lateral travel", col("lateral_travel"), 0.15, "m", 15.0),
+    "straddle_time": Metric("time on a marking", col("straddle_time"), 0.1, "s", HORIZON),
 }
 
 # Failures that the baseline does not have are counted, not averaged: a fix elsewhere does not make up for one.

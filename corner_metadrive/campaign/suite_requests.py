@@ -14,15 +14,18 @@ if TYPE_CHECKING:
     from corner_metadrive.library.library import Library
 
 
-def choose_requests(suite: Suite, library: "Library") -> tuple[list[Requests], list[str]]:
-    """The requests, and the notices that a run of them must show."""
+def choose_requests(suite: Suite, library: "Library", built_in: bool = False) -> tuple[list[Requests], list[str]]:
+    """The requests, and the notices that a run of them must show.
+
+    A filter that leaves nothing is a mistake, except in a built-in suite, which was not written for this library.
+    """
     requests, notices = [], list(library.notices)
     for number, block in enumerate(suite.blocks(), 1):
         histories = library.sample(
             block.histories, suite.split, suite.seed, risk=block.measure, encounter=block.encounter,
             where=partial(_passes, library, block), exactly=False,
         )  # fmt: skip
-        if not histories and (bounds := block.filter.model_dump(exclude_none=True)):
+        if not (histories or built_in) and (bounds := block.filter.model_dump(exclude_none=True)):
             raise InputError(
                 f"No history of {library.source.name} fits requests[{number}]. Loosen its filter: {bounds}."
             )

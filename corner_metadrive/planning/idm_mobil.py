@@ -8,7 +8,7 @@ from numbers import Real
 import numpy as np
 from numpy.typing import NDArray
 
-from corner_metadrive.compiled import kernel
+from corner_metadrive.compiled import helper, kernel
 from corner_metadrive.episode.metrics import IN_LANE
 from corner_metadrive.errors import InputError
 from corner_metadrive.planning.protocol import Observation
@@ -126,12 +126,12 @@ def _drive(
         actions[episode, 1] = pursue(ahead, left, ego[HEADING], ego[LENGTH])
 
 
-@kernel
+@helper
 def _is_in(y: float, width: float, right: float, left: float) -> bool:
     return min(y + width / 2, left) - max(y - width / 2, right) >= IN_LANE
 
 
-@kernel
+@helper
 def _find_neighbours(ego: Floats, cars: Floats, valid: NDArray, edges: Floats, leaders: Ints, followers: Ints) -> None:
     """Fill in, for each lane, the row of the nearest vehicle ahead of the ego and of the nearest behind it."""
     for lane in range(len(edges) - 1):
@@ -150,12 +150,12 @@ def _find_neighbours(ego: Floats, cars: Floats, valid: NDArray, edges: Floats, l
                 followers[lane] = row
 
 
-@kernel
+@helper
 def _gap(behind: Floats, ahead: Floats) -> float:
     return ahead[X] - behind[X] - (ahead[LENGTH] + behind[LENGTH]) / 2
 
 
-@kernel
+@helper
 def _interaction(behind: Floats, ahead: Floats, time_gap: float, figures: Floats) -> float:
     """IDM's braking term, in m/s²: what following `ahead` takes from the acceleration on a free road."""
     min_gap, acceleration, braking = figures[0], figures[1], figures[2]
@@ -164,7 +164,7 @@ def _interaction(behind: Floats, ahead: Floats, time_gap: float, figures: Floats
     return acceleration * (wanted / max(_gap(behind, ahead), 0.01)) ** 2
 
 
-@kernel
+@helper
 def _begin(
     ego: Floats, cars: Floats, edges: Floats, leaders: Ints, time: float, time_gap: float, memory: Floats
 ) -> None:
@@ -190,13 +190,13 @@ def _begin(
         memory[NEXT_DECISION] = time  # only centring, which need not be waited for
 
 
-@kernel
+@helper
 def _start_move(ego: Floats, edges: Floats, lane: int, time: float, duration: float, memory: Floats) -> None:
     memory[LANE], memory[START], memory[DURATION], memory[NEXT_DECISION] = lane, time, duration, time + duration
     memory[OFFSET], memory[RATE] = ego[Y] - (edges[lane] + edges[lane + 1]) / 2, ego[VY]
 
 
-@kernel
+@helper
 def _lane_cost(ego: Floats, cars: Floats, leader: int, follower: int, time_gap: float, figures: Floats) -> tuple:
     """With the ego in a lane: its braking term, its follower's, and how much of that the ego adds."""
     own = behind = without = 0.0
@@ -209,7 +209,7 @@ def _lane_cost(ego: Floats, cars: Floats, leader: int, follower: int, time_gap: 
     return own, behind, min(behind, figures[3]) - min(without, figures[3])
 
 
-@kernel
+@helper
 def _choose_lane(
     ego: Floats,
     cars: Floats,
