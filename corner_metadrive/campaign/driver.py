@@ -68,6 +68,7 @@ class Driver:
         return False
 
     def generate(self, part: Sequence[Requests]) -> bytes:
+        self._library.forget()  # or the last bits would depend on the parts that this worker had before
         return scenario_bytes(scenario for requests in part for scenario in requests.generate(self._library))
 
     def drive(self, scenarios: Sequence[Scenario]) -> list[Result] | Failure:
