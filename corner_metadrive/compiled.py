@@ -19,5 +19,5 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """A part of kernels that Python never calls. It has no wrappers to compile, and no call to pay for."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True, "error_model": "numpy"}
-    return cast(Function, numba.njit(**options)(function))
+    options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    return cast(Function, numba.njit(error_model="numpy", **options)(function))

@@ -50,7 +50,7 @@ class Distribution:
         """The generalized inverse: the least value whose CDF reaches `level`."""
         upper = np.clip(np.searchsorted(self.levels, level), 1, len(self.levels) - 1)
         low, high = self.levels[upper - 1], self.levels[upper]
-        share = np.clip((level - low) / np.maximum(high - low, 1e-300), 0.0, 1.0)
+        share = np.clip((np.asarray(level, np.float64) - low) / np.maximum(high - low, 1e-300), 0.0, 1.0)
         inside = self.knots[upper - 1] + share * (self.knots[upper] - self.knots[upper - 1])
         return np.where(np.greater(level, self.levels[-1]), self.top, inside)[()]
 

@@ -21,11 +21,11 @@ def derivative(positions: Floats, order: int) -> Floats:
     return np.diff(positions[:, ::GRID], order, axis=1) / (GRID * DT) ** order
 
 
-def geometry(scenario: Scenario) -> dict[str, bool]:
+def geometry(scenario: Scenario) -> dict[str, np.bool_]:
     """The faults of one future."""
     positions, sizes, edges = scenario.positions, scenario.sizes, scenario.history.road.lane_edges
     a, b = np.triu_indices(len(sizes), 1)
-    overlap = (np.abs(positions[a] - positions[b]) < (sizes[a] + sizes[b])[:, None] / 2).all(axis=2).any(axis=1)
+    overlap = (np.abs(positions[a] - positions[b]) - (sizes[a] + sizes[b])[:, None] / 2).max(axis=2).min(axis=1) < 0
     beyond = np.maximum(edges[0] - positions[..., 1], positions[..., 1] - edges[-1]) + sizes[:, 1:] / 2
     forward, sideways = np.moveaxis(np.diff(positions, axis=1) / DT, -1, 0)
     return {

@@ -8,6 +8,8 @@ a row asks that the reading of LEAD at LEAD_FRAME exceed that of REAR at REAR_FR
 fractions. Vehicle GROUND always reads 0. A row is DECISIVE if meeting it with equality puts the risk at its target.
 """
 
+from typing import Any
+
 import numpy as np
 
 from corner_metadrive.compiled import helper, kernel
@@ -21,12 +23,12 @@ SPAN_STARTS = np.append(np.arange(0, STEPS - SPAN, SPAN), STEPS - SPAN)  # the s
 
 
 def table(
-    lead: object, lead_frame: object, rear: object, rear_frame: object,
-    position: object, speed: object, least: object, decisive: object = False,
+    lead: Any, lead_frame: Any, rear: Any, rear_frame: Any,
+    position: Any, speed: Any, least: Any, decisive: Any = False,
 ) -> Floats:  # fmt: skip
     """Conditions from columns that broadcast together."""
     columns = (lead, lead_frame, rear, rear_frame, position, speed, least, decisive)
-    rows = np.empty((*np.broadcast(*columns).shape, COLUMNS))  # type: ignore[arg-type]
+    rows = np.empty((*np.broadcast(*columns).shape, COLUMNS))
     for index, column in enumerate(columns):
         rows[..., index] = column
     return rows.reshape(-1, COLUMNS)
