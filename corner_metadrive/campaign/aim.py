@@ -21,7 +21,8 @@ from corner_metadrive.risk.measures import risk_named
 from corner_metadrive.risk.pet import min_pet
 from corner_metadrive.scene import DT, FRAMES, HORIZON, Floats, Scenario
 
-BUDGET = 100  # rollouts for one request. Most take a few.
+BUDGET = 120  # rollouts for one request. Most take a few.
+SLOTS = 4  # ways for a neighbour to move in, on each side of the ego
 BISECTIONS = 7
 NEARBY = 5  # vehicles that random pushes choose from
 IDLE = 4  # proposals that come to nothing, for each rollout of the budget
@@ -119,6 +120,8 @@ class _Search:
             spared += [best.witness] if best.too_safe and best.witness else []
             target = min(self.target * (1 - overshoot if best.too_safe else 1.05 + overshoot), self.risk.cap)
             yield around.towards(best.scenario.positions, target, tuple(spared))
+        for side in (-1, 1) if self.best.too_safe else ():
+            yield from islice(around.slotted(self.best.scenario.positions, self.target, side), SLOTS)
         for leader in np.flatnonzero(possible_witnesses("lead_brake", history)).tolist():
             # A leader that pulls away draws the planner on, and one that brakes early holds it back.
             for acceleration, end in ((SPEEDING_UP, HORIZON + 1), (-BRAKING, 2.0), (SPEEDING_UP, 3.0), (-BRAKING, 4.0)):

@@ -1,6 +1,8 @@
 """Moving the other vehicles around an ego whose track is given: the steps from which aimed futures are searched."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from corner_metadrive.generator.basis import TIMES
 from corner_metadrive.generator.guidance import Guide, Guided
 from corner_metadrive.generator.lanes import glide, keeping_lane
 from corner_metadrive.generator.limits import Limits
+from corner_metadrive.generator.plans import cut_ins
 from corner_metadrive.generator.projection import costs_alone
 from corner_metadrive.risk.conditions import LEAD, REAR
 from corner_metadrive.risk.measures import risk_named
@@ -53,6 +56,12 @@ class Around:
         """With the risk at `target`, as far as the others can bring that about if the ego keeps its track."""
         guide = replace(self._guide, target=target, at_ceiling=target >= self._guide.risk.cap, spared=spared)
         return _positions(guide(*_tracks(positions)))
+
+    def slotted(self, positions: Floats, target: float, side: int) -> Iterator[Floats | None]:
+        """With a neighbour moving in at `target` ahead of the ego, or behind it for `side` -1: the likeliest first."""
+        if not self._guide.risk.lanes_held:
+            for plan in sorted(cut_ins(self._guide.limits, *_tracks(positions), target, side), key=attrgetter("cost")):
+                yield self.towards(np.stack([plan.x, plan.y], axis=-1), target)
 
     def pushed(self, positions: Floats, vehicle: int, acceleration: float, start: float, end: float) -> Floats | None:
         """With one vehicle accelerating so for a while, eased in and out, and as before for the rest."""

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corner_metadrive.generator.encounters import possible_witnesses
 from corner_metadrive.generator.lanes import glide, keeping_lane
 from corner_metadrive.generator.limits import Limits
 from corner_metadrive.generator.projection import least_move
@@ -21,7 +20,7 @@ CHANGES: Changes = (*AT_ONCE, (1.4, 5.0, CHANGE_COST), (3.0, 5.0, CHANGE_COST))
 LATE_CHANGES = ((2.4, 3.6, BRISK_COST), (3.8, 3.6, BRISK_COST))
 REPLANNED = 3  # vehicles that are tried for each part
 LAG_PER_COST = 0.04  # s: a neighbour farther than this times the budget from the target is not worth trying
-SLOT_ROOM = 2.0  # m between a vehicle that cuts in and the one ahead of it
+SLOT_ROOM = 2.0  # m between a vehicle that cuts in and the one beyond it
 
 
 class Plan(NamedTuple):
@@ -54,30 +53,34 @@ def lane_plans(limits: Limits, x: Floats, y: Floats, target: float, budget: floa
                 yield Plan(cost, x, _changed(y, vehicle, start, duration, road.lane_centres[to]))
 
 
-def cut_ins(limits: Limits, x: Floats, y: Floats, target: float) -> Iterator[Plan]:
-    """A neighbour is first brought level with a slot just ahead of the ego, and then moves into it."""
-    history, (lengths, widths) = limits.history, limits.sizes
-    neighbours, lane = possible_witnesses("cut_in", history), history.road.lane_of(y[:, 0])
-    y = keeping_lane(history, y, np.flatnonzero(neighbours & (history.road.lane_of(y[:, -1]) == lane[0])))
+def cut_ins(limits: Limits, x: Floats, y: Floats, target: float, side: int = 1) -> Iterator[Plan]:
+    """A neighbour is brought level with a slot just ahead of the ego (or behind it, `side` -1), and moves into it."""
+    history, (lengths, widths), lag = limits.history, limits.sizes, target / DT
+    first_lane, last_lane = history.road.lane_of(y[:, [0, -1]].T)
+    neighbours = (np.abs(first_lane - last_lane[0]) == 1) & (np.arange(len(y)) > 0)
+    y = keeping_lane(history, y, np.flatnonzero(neighbours & (last_lane == last_lane[0])))
     if not (repaired := limits.repaired(x, y)):
         return
     (x, _), y, apart = repaired
-    leaders = np.flatnonzero((lane == lane[0]) & (x[:, 0] > x[0, 0]))[:, None]
-    off_slot = np.abs(x[:, STEPS // 2 :] - x[0, STEPS // 2 :] - _pace(x) * target - lengths[0]).min(axis=1)
+    beyond = np.flatnonzero((first_lane == last_lane[0]) & (side * (x[:, -1] - x[0, -1]) > 0))[:, None]
+    off_slot = np.abs(side * (x - x[0])[:, STEPS // 2 :] - _pace(x) * target - lengths[0]).min(axis=1)
     for vehicle in _nearest(neighbours, off_slot):
-        own = (apart[:, LEAD] == vehicle) | (apart[:, REAR] == vehicle)
+        own, reach = (apart[:, LEAD] == vehicle) | (apart[:, REAR] == vehicle), (lengths + lengths[vehicle]) / 2
         for start, duration, cost in (*CHANGES, *LATE_CHANGES):
-            plan = _changed(y, vehicle, start, duration, history.road.lane_centres[lane[0]])
-            level = np.abs(plan[vehicle] - y[0]) < (widths[vehicle] + widths[0]) / 2
-            if not level.any() or (arrival := int(level.argmax())) + target / DT >= STEPS:
+            plan = _changed(y, vehicle, start, duration, history.road.lane_centres[last_lane[0]])
+            level = np.abs(plan[vehicle] - y[0, -1]) < (widths[vehicle] + widths[0]) / 2
+            if not level.any() or not 0 < (arrival := int(level.argmax())) + side * lag < STEPS:
                 continue
-            frames, reach = np.arange(max(arrival - 15, 1), STEPS, 10), (lengths + lengths[vehicle]) / 2
+            frames = np.arange(max(arrival - 15, 1), STEPS, 10)
+            theirs, ours, ego = (beyond, frames), (vehicle, frames), (0, arrival + side * lag)
+            (front, back), (lead, rear) = (theirs, ours)[::side], ((vehicle, arrival), ego)[::side]
             slot = [
-                table(vehicle, arrival, 0, arrival + target / DT, 1.0, 0.0, reach[0]),
-                table(leaders, frames, vehicle, frames, 1.0, 0.0, reach[leaders] + SLOT_ROOM),
+                table(*lead, *rear, 1.0, 0.0, reach[0]),
+                table(*front, *back, 1.0, 0.0, reach[beyond] + SLOT_ROOM),
                 apart[~own | (apart[:, LEAD_FRAME] < arrival)],
             ]
-            if move := least_move(x, np.concatenate(slot), limits.along, equal=0):
+            # A faster vehicle from behind is nearest at the end, so on arrival it only has to be no nearer.
+            if move := least_move(x, np.concatenate(slot), limits.along, equal=0 if side > 0 else -1):
                 yield Plan(cost + move.cost, move.tracks, plan)
 
 
