@@ -1,0 +1,156 @@
+"""`corner test`, `corner compare` and the pytest helper, end to end."""
+
+import shlex
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from corner_metadrive.campaign import gate
+from corner_metadrive.campaign.gate_output import as_junit, as_markdown, as_text
+from corner_metadrive.campaign.gate_verdict import Case, Check, Comparison
+from corner_metadrive.campaign.run import Run
+from corner_metadrive.campaign.suite_frozen import open_suite, save_suite
+from corner_metadrive.campaign.testing import check_suite
+from corner_metadrive.cli.app import main
+from corner_metadrive.errors import InputError
+from corner_metadrive.library import store
+from tests.planning.driving import EXAMPLES
+from tests.scenes import Car, scenario
+
+QUICK = ["--sim", "batched", "--workers", "1"]
+OPTIONS = {"sim": "batched", "workers": 1, "progress": False}
+WEAK = f"{EXAMPLES}/faulty.py:WeakBrakes"
+NOTICE = "Simulated traffic: by hand."
+
+
+def braking_leaders(count):
+    leaders = [Car(x=40 + index / 16, acceleration=-(index % 7)) for index in range(count)]
+    return [scenario(Car(), car, lanes=1, p=0.5, id=i, cluster=f"c{i % 12}") for i, car in enumerate(leaders)]
+
+
+def corner(*words):
+    with pytest.raises(SystemExit) as ending:
+        main([str(word) for word in words])
+    return ending.value.code
+
+
+@pytest.fixture(scope="module")
+def frozen(tmp_path_factory):
+    return save_suite(tmp_path_factory.mktemp("gate") / "leaders", braking_leaders(24), notices=[NOTICE])
+
+
+@pytest.fixture(scope="module")
+def baseline(frozen):
+    assert corner("test", frozen, "-o", frozen.parent / "baseline", *QUICK) == 0
+    return frozen.parent / "baseline"
+
+
+def test_a_faulty_planner_fails_and_its_failure_replays(frozen, baseline, tmp_path, capsys):
+    out, junit = tmp_path / "weak brakes", tmp_path / "reports" / "junit.xml"
+    assert corner("test", frozen, "--planner", WEAK, "--baseline", baseline, "--junit", junit, "-o", out, *QUICK) == 1
+    printed, verdict = capsys.readouterr().out, Comparison.load(out)
+    crashed = Run.open(out).episodes.filter("at_fault", "avoidable")["episode_id"].to_list()
+    assert crashed
+    assert [case.episode_id for case in verdict.failures] == crashed
+    for text in (printed, junit.read_text(), (out / "summary.md").read_text()):
+        assert NOTICE in text
+        assert verdict.failures[0].replay in text
+    assert ElementTree.parse(junit).find(".//testcase[@name='new_avoidable_at_fault']/failure") is not None
+    assert "FAIL" in (out / "report.html").read_text()
+
+    assert corner(*shlex.split(verdict.failures[0].replay)[1:]) == 0
+    assert "replayed" in capsys.readouterr().out
+    assert corner("compare", baseline, out) == 1
+    assert Comparison.load(out) == verdict
+    corner("compare", out, baseline)
+    assert [case.episode_id for case in Comparison.load(baseline).fixes] == crashed
+
+
+def test_the_same_run_passes_and_a_slight_change_on_few_histories_is_inconclusive(baseline, tmp_path, capsys):
+    assert corner("compare", baseline, baseline) == 0
+    changed = ["--planner-arg", "min_gap=2.1", "-o", tmp_path / "run"]
+    assert corner("test", baseline, "--baseline", baseline, *changed, *QUICK) == 3
+    assert "more histories" in capsys.readouterr().out
+    assert corner("compare", baseline, tmp_path / "run", "--margins", "smoke") == 0
+
+
+def test_other_scenarios_or_rules_are_refused(frozen, baseline, tmp_path, capsys):
+    other = save_suite(tmp_path / "other", braking_leaders(3), notices=[])
+    assert corner("test", other, "--baseline", baseline, "-o", tmp_path / "never") == 2
+    assert "other scenarios" in capsys.readouterr().err
+    gate.run_suite(other, out=tmp_path / "run", **OPTIONS)
+    assert corner("compare", baseline, tmp_path / "run") == 2
+    assert "24 and 3 episodes" in capsys.readouterr().err
+    (tmp_path / "reactive.toml").write_text(f"frozen = '{frozen}'\ntraffic = 'reactive'")
+    assert corner("test", tmp_path / "reactive.toml", "--baseline", baseline, "-o", tmp_path / "never") == 2
+    assert "traffic is 'scripted' in the baseline and 'reactive' in the suite" in capsys.readouterr().err
+    assert not (tmp_path / "never").exists()
+
+
+def test_a_baseline_is_never_overwritten_by_its_own_test(frozen, baseline):
+    with pytest.raises(InputError, match="another folder"):
+        gate.run_suite(frozen, baseline=baseline, out=baseline, overwrite=True)
+
+
+def test_a_baseline_outlives_its_library_and_refuses_an_edited_suite(tmp_path):
+    shutil.copytree(store.BUNDLED, tmp_path / "library")
+    text = "data = 'library'\nhistories = 2\n[planner_args]\ntime_gap = 1.4\n"
+    text += "[[requests]]\nrecorded = true\n[[requests]]\npet = 0.5\n[[requests]]\np = 0.9\nencounter = 'follower'\n"
+    (suite := tmp_path / "suite.toml").write_text(text)
+    first, _ = gate.run_suite(suite, **OPTIONS)
+    assert first.episodes["request"].to_list() == ["recorded"] * 2 + ["pet=0.5"] * 2 + ["p=0.9 follower"] * 2
+    assert first.settings["planner_args"] == {"time_gap": 1.4}
+    shutil.rmtree(tmp_path / "library")
+    assert check_suite(suite, baseline=first, **OPTIONS).verdict == "pass"
+    suite.write_text(text.replace("0.9", "0.8"))
+    with pytest.raises(InputError, match=r"requests\[3\].p is \[0.9\] in the baseline and \[0.8\] in the suite"):
+        gate.run_suite(suite, baseline=first)
+
+
+@pytest.mark.extended
+def test_a_built_in_baseline_outlives_a_change_to_the_built_in_suite(monkeypatch):
+    first, _ = gate.run_suite("smoke", **OPTIONS)
+    monkeypatch.setattr(gate, "open_suite", lambda name: open_suite("paper"))
+    assert check_suite("smoke", baseline=first, **OPTIONS).episodes == len(first.episodes)
+
+
+def test_the_pytest_helper_fails_a_planner_that_raises(frozen, tmp_path):
+    def planner(obs):
+        if obs["others"][0, 2] < 1:
+            raise ZeroDivisionError("the leader stands")
+        return -9, 0
+
+    with pytest.raises(AssertionError, match=r"(?s)FAIL.*did_not_run.*the leader stands.*corner replay"):
+        check_suite(frozen, planner, out=tmp_path / "run", **OPTIONS)
+
+
+def test_a_description_survives_freezing(tmp_path):
+    words = 'a "quoted"\nC:\\line ✓'
+    folder = save_suite(tmp_path / "s", braking_leaders(1), notices=[], description=words, traffic="reactive")
+    assert (open_suite(folder).description, open_suite(folder).traffic) == (words, "reactive")
+
+
+def test_a_planners_text_stays_text(tmp_path):
+    text = "<b>&\x1b[2J]]>\n# [a](b) | `c`"
+    case = Case("h1", text, "corner replay")
+    unsure = Check("hard_brake", "hard brake", "%", "inconclusive", 0.1, 0.03, 0.1, (-float("inf"), float("inf")))
+    failed = Check("did_not_run", "did not run", "", "fail", 1, 0, cases=(case,))
+    comparison = Comparison(text, "old", text, 1, 1, 1, (failed, unsure), (case,), (), (text,))
+    suite = ElementTree.fromstring(as_junit(comparison)).find("testsuite")
+    assert (suite.get("tests"), suite.get("failures"), suite.get("errors")) == ("2", "1", "1")
+    assert "<b>&" in suite.find(".//failure").text
+    assert "\x1b" not in as_text(comparison)
+    assert all(
+        line.startswith("    ") for line in as_markdown(comparison).splitlines() if "<b>" in line or "[a]" in line
+    )
+    comparison.save(tmp_path)
+    assert Comparison.load(tmp_path) == comparison
+    assert replace(comparison, checks=(unsure,)).exit_code == 3
+
+
+def test_a_suite_frozen_in_format_1_still_runs():
+    run, comparison = gate.run_suite(Path(__file__).parents[1] / "stored" / "suite-1", **OPTIONS)
+    assert (comparison.verdict, comparison.scenario_hash, run.notices) == ("pass", "2bf9889c060c883d", [NOTICE])
