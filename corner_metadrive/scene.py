@@ -160,8 +160,8 @@ class Scenario:
 
     @property
     def request_met(self) -> bool | None:
-        """Whether the future is what was asked for. None for a recorded future."""
-        if self.p is None or self.target is None:
+        """Whether the future is what was asked for. None for a recorded future, and for a crash in the tail."""
+        if self.p is None or self.target is None or (self.target == 0 and self.p > TAIL and not self.physical):
             return None
         if self.physical:
             return self.sound and abs(self.value - self.target) <= PHYSICAL_TOLERANCE

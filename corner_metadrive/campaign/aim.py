@@ -31,7 +31,7 @@ IDLE = 4  # proposals that come to nothing, for each rollout of the budget
 class Aimed(NamedTuple):
     scenario: Scenario  # its ego is the planner's track
     rollouts: int
-    verdict: str  # "met", or the planner stayed "safer" or "riskier" than asked
+    verdict: str  # "met"; the planner stayed "safer" or was "riskier"; or "unsound": not the encounter, or past limits
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ def aim(library: Library, scenario: Scenario, rollout: Callable[[Scenario], Outc
             search.drive(positions)
     best = search.trials[-1] if search.trials[-1].scenario.request_met else search.best
     verdict = "met" if best.scenario.request_met else "safer" if best.too_safe else "riskier"
-    return Aimed(best.scenario, len(search.trials), verdict)
+    return Aimed(best.scenario, len(search.trials), verdict if best.scenario.sound else "unsound")
 
 
 class _Search:
@@ -92,7 +92,7 @@ class _Search:
                 encounter, positions, history.sizes, history.road, min_pet(positions, history.sizes)
             )
         value = outcome.metrics["value"] or 0.0  # leaving the road has no value, and is the worst
-        met = replace(self.scenario, positions=positions, value=value, sound=sound and not outcome.metrics["off_road"])
+        met = replace(self.scenario, positions=positions, value=value, sound=sound)
         self.trials.append(_Trial(met, outcome.metrics["witness"]))
 
     def proposals(self) -> Iterator[Floats | None]:

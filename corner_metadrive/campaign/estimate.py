@@ -105,7 +105,7 @@ def estimate(
             percentiles = random.uniform(EDGES[:-1] + RESOLUTION, EDGES[1:] - RESOLUTION).round(6)
             requests.append(Requests([history], "p", percentiles.tolist(), [draw]))
     settings = sample_settings(library, chosen, split) | {"strata": EDGES.tolist(), "draws": draws}
-    notices = notices_of(library, [EDGES[-2:].mean()])
+    notices = notices_of(library, [EDGES[-2:].mean()], "pet")
     plan = Plan(notices, settings, requested=in_parts(requests), label=_stratum)
     job = make_job(spec, driving, library, device)
     run = conduct(

@@ -8,7 +8,7 @@ import polars as pl
 
 from corner_metadrive.episode import outcome as episode
 from corner_metadrive.library.scenario_store import content_hash
-from corner_metadrive.scene import TAIL, Floats, Scenario
+from corner_metadrive.scene import Floats, Scenario
 
 RECORDED = "recorded"
 TIMING_COLUMNS = ("planner_step_ms", "planner_max_step_ms")  # the only ones that differ when a run is repeated
@@ -62,8 +62,6 @@ def full_row(result: Result, scenario: Scenario, label: str) -> dict[str, Any]:
     crash = scenario.p is not None and scenario.target == 0
     row = result.row | {"request": label, "scripted_crash": crash}
     row["scenario_hash"] = content_hash([result.aimed or scenario])[:16]
-    if crash and (scenario.p or 0) > TAIL:
-        row["request_met"] = None  # any crash would meet it, so it says nothing about the tail
     return row
 
 

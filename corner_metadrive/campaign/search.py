@@ -105,8 +105,8 @@ def search(
 
         found = lowest_failures(len(chosen), trial)
 
-    unsupported = [each.p for each, _ in found if each.p and library.tail_notice(each.p)]
-    notices = notices_of(library, unsupported[:1])  # the lowest speaks for those above it
+    unsupported = [each.p for each, _ in found if each.p and library.tail_notice(each.p, risk)]
+    notices = notices_of(library, unsupported[:1], risk)  # the lowest speaks for those above it
     if not found:
         return Search(episode_table([]), None, None, len(chosen), failure, notices)
     scenarios, passed = zip(*found, strict=True)

@@ -33,7 +33,7 @@ def choose_requests(suite: Suite, library: "Library", built_in: bool = False) ->
             notices += [
                 f"requests[{number}] asks for {block.histories:,} histories, and only {len(histories):,} fit it."
             ]
-        notices += filter(None, map(library.tail_notice, block.p or ()))
+        notices += filter(None, (library.tail_notice(p, block.measure) for p in block.p or ()))
         by = next(name for name in ("p", "pet", "ttc", "recorded") if getattr(block, name))
         values = [] if block.recorded else list(dict.fromkeys(getattr(block, by)))
         requests.append(Requests(histories, by, values, range(block.draws or 1), block.measure, block.encounter))

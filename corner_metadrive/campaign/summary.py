@@ -29,6 +29,7 @@ _AIMING = {
     "aim_met": ("Met %", 100, ".1f"),
     "aim_safer": ("Planner\nstayed safer %", 100, ".1f"),
     "aim_riskier": ("Planner\nwas riskier %", 100, ".1f"),
+    "aim_unsound": ("No sound\nfuture %", 100, ".1f"),
     "rollouts": ("Mean\nrollouts", 1, ".1f"),
 }
 
@@ -66,7 +67,7 @@ def _summary_row(rows: pl.DataFrame) -> dict[str, Any]:
             spread = half_width(resampled[:, column], clusters)
             bounds = max(mean - spread, 0.0), mean + spread
         summary |= {name: mean, f"{name}_low": bounds[0], f"{name}_high": bounds[1]}
-    summary |= {f"aim_{verdict}": (rows["aim"] == verdict).mean() for verdict in ("met", "safer", "riskier")}
+    summary |= {f"aim_{verdict}": (rows["aim"] == verdict).mean() for verdict in ("met", "safer", "riskier", "unsound")}
     return summary | {"rollouts": rows["rollouts"].mean()}
 
 

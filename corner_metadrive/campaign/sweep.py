@@ -76,7 +76,7 @@ def sweep(
     requests = [Requests([history for history in chosen if history.id >= 0], risk=risk)]
     requests += [Requests(chosen, by, values, range(draws), risk, encounter) for by, values in asked.items()]
     settings = sample_settings(library, chosen, split) | asked | {"draws": draws, "risk": risk, "encounter": encounter}
-    notices = notices_of(library, asked.get("p", ()))
+    notices = notices_of(library, asked.get("p", ()), risk)
     if any(history.id < 0 for history in chosen):
         notices.append(uncalibrated(library.source.name))
     plan = Plan(notices, settings, requested=in_parts(requests))
@@ -122,8 +122,8 @@ def sample_settings(library: Library, histories: Sequence[History], split: str) 
     return origin | {"histories": len(histories), "history_hash": keys}
 
 
-def notices_of(library: Library, requests: Sequence[float]) -> list[str]:
-    return [*library.notices, *filter(None, map(library.tail_notice, requests))]
+def notices_of(library: Library, requests: Sequence[float], risk: str) -> list[str]:
+    return [*library.notices, *filter(None, (library.tail_notice(p, risk) for p in requests))]
 
 
 def _asked(risk: str | None, encounter: str | None, **given: Values) -> tuple[str, dict[str, list[float]]]:

@@ -105,7 +105,7 @@ class Requests:
             return [next(generated) if p else self.library.recorded(history, self.risk) for history, p, _ in requests]
 
     def _generate(self, requests: list[Request]) -> list[Scenario]:
-        if notice := self.library.tail_notice(max(request.p or 0.0 for request in requests)):
+        if notice := self.library.tail_notice(max(request.p or 0.0 for request in requests), self.risk):
             warnings.warn(notice, stacklevel=1)
         references = self.library.references([request.history for request in requests], self.risk)
         batch = [

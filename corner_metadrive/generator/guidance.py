@@ -5,6 +5,7 @@ value is therefore one quadratic program. Lowering it is the same program with o
 Where that is costly or impossible, other lateral plans are tried.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import NamedTuple
@@ -14,7 +15,7 @@ import numpy as np
 from corner_metadrive.generator.encounters import demands, possible_witnesses
 from corner_metadrive.generator.lanes import crossing_ego_lane, keeping_lane
 from corner_metadrive.generator.limits import Limits, drivable
-from corner_metadrive.generator.plans import CHANGE_COST, cut_ins, lane_plans
+from corner_metadrive.generator.plans import CHANGE_COST, Plan, cut_ins, lane_plans, last_resorts
 from corner_metadrive.generator.projection import Move, costs_alone, least_move
 from corner_metadrive.risk.conditions import DECISIVE, LEAD, LEAST, REAR, slack
 from corner_metadrive.risk.encounter import SIDEWAYS, gives_encounter
@@ -67,10 +68,17 @@ class Guide:
         if lanes_held or (best and best.cost < self.content):
             return best
         if self.encounter == "cut_in":
-            plans = [(plan.cost, plan) for plan in cut_ins(self.limits, x, y, self.target)]
-        else:
-            others = lane_plans(self.limits, x, y, self.target, best.cost - WORTH_SAVING if best else np.inf)
-            plans = [(plan.cost + self._estimate(x, plan.y), plan) for plan in others]
+            return self._best_of(best, ((plan.cost, plan) for plan in cut_ins(self.limits, x, y, self.target)))
+        usual = lane_plans(self.limits, x, y, self.target, best.cost - WORTH_SAVING if best else np.inf)
+        return self._best_of(best, self._estimated(usual)) or self._best_of(
+            None, self._estimated(last_resorts(self.limits, x, y, self.target, self.at_ceiling))
+        )
+
+    def _estimated(self, plans: Iterable[Plan]) -> Iterable[tuple[float, Plan]]:
+        return ((plan.cost + self._estimate(plan.x, plan.y), plan) for plan in plans)
+
+    def _best_of(self, best: Guided | None, plans: Iterable[tuple[float, Plan]]) -> Guided | None:
+        """Solve the few plans with the least estimates, as long as they might beat the best so far."""
         for estimate, plan in sorted(plans, key=itemgetter(0))[:PLANS_SOLVED]:
             if estimate >= (best.cost if best else np.inf):
                 break

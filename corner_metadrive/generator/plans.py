@@ -8,7 +8,7 @@ import numpy as np
 from corner_metadrive.generator.lanes import glide, keeping_lane
 from corner_metadrive.generator.limits import Limits
 from corner_metadrive.generator.projection import least_move
-from corner_metadrive.risk.conditions import LEAD, LEAD_FRAME, REAR, table
+from corner_metadrive.risk.conditions import COLUMNS, LEAD, LEAD_FRAME, REAR, table
 from corner_metadrive.scene import DT, HORIZON, STEPS, Floats
 
 # Plans are priced like moves, as squared surprise.
@@ -20,6 +20,8 @@ CHANGES: Changes = (*AT_ONCE, (1.4, 5.0, CHANGE_COST), (3.0, 5.0, CHANGE_COST))
 LATE_CHANGES = ((2.4, 3.6, BRISK_COST), (3.8, 3.6, BRISK_COST))
 REPLANNED = 3  # vehicles that are tried for each part
 LAG_PER_COST = 0.04  # s: a neighbour farther than this times the budget from the target is not worth trying
+GRAZING = 0.4  # of the lateral distance at which boxes touch: any nearer is following, not grazing
+SIDE_ROOM = 0.03  # m
 SLOT_ROOM = 2.0  # m between a vehicle that cuts in and the one beyond it
 
 
@@ -82,6 +84,36 @@ def cut_ins(limits: Limits, x: Floats, y: Floats, target: float, side: int = 1) 
             # A faster vehicle from behind is nearest at the end, so on arrival it only has to be no nearer.
             if move := least_move(x, np.concatenate(slot), limits.along, equal=0 if side > 0 else -1):
                 yield Plan(cost + move.cost, move.tracks, plan)
+
+
+def last_resorts(limits: Limits, x: Floats, y: Floats, target: float, at_ceiling: bool) -> Iterator[Plan]:
+    """Plans that take a solve of their own to make, for when no simple one reaches the target."""
+    for start in (y, keeping_lane(limits.history, y, np.flatnonzero(limits.across.mobility > 0))):
+        if (cleared := _cleared(limits, x, start, target)) is not None:
+            yield Plan(BRISK_COST, x, cleared)
+            yield from () if at_ceiling else lane_plans(limits, x, cleared, target, BRISK_COST)
+    for side in () if at_ceiling else (1, -1):
+        yield from cut_ins(limits, x, y, target, side)
+
+
+def _cleared(limits: Limits, x: Floats, y: Floats, target: float) -> Floats | None:
+    """`y` with the ego and those that only graze its path swerving apart, wherever they meet within `target`."""
+    (lengths, widths), frames, cleared = limits.sizes, np.arange(STEPS + 1), y
+    rows = np.empty((0, COLUMNS))
+    for other in range(1, len(x)):
+        length, width = (lengths[0] + lengths[other]) / 2, (widths[0] + widths[other]) / 2 + SIDE_ROOM
+        # For each frame of the ego: the other's frames on coming level with that spot, and on leaving it.
+        theirs = np.interp(x[0] + [[-length], [length]], x[other], frames)
+        met = (x[0] + length >= x[other, 0]) & (x[0] - length <= x[other, -1])
+        met = met & (np.abs(theirs - frames).min(axis=0) * DT <= target)
+        theirs, ours = theirs[:, met], frames[met]
+        aside = np.interp(theirs, frames, y[other]) - y[0, ours]
+        if met.any() and GRAZING * width < np.abs(aside).min() < width:
+            lead, rear = ((other, theirs), (0, ours))[:: 1 if aside.mean() > 0 else -1]
+            more = np.concatenate([rows, table(*lead, *rear, 1.0, 0.0, width)])
+            if move := least_move(y, more, limits.across._replace(mobility=1.0 * (limits.across.mobility > 0))):
+                rows, cleared = more, move.tracks
+    return None if cleared is y else cleared
 
 
 def _pace(x: Floats) -> float:

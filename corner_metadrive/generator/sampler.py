@@ -18,7 +18,7 @@ from corner_metadrive.generator.settings import Request, Sampling
 from corner_metadrive.reference.features import features
 from corner_metadrive.risk.kinematics import Kinematics, by_vehicle_count
 from corner_metadrive.risk.measures import risk_named
-from corner_metadrive.scene import MAX_VEHICLES, TAIL, Floats, Scenario
+from corner_metadrive.scene import MAX_VEHICLES, PHYSICAL_TOLERANCE, TAIL, Floats, Scenario
 
 CHUNK = 256  # requests denoised at once
 URGENT_TRIES = 2
@@ -33,7 +33,7 @@ class Generator:
         self.modes = denoiser.surprise[0].double().numpy() @ BASIS
 
     def __call__(self, requests: Sequence[Request]) -> list[Scenario]:
-        """One scenario a request. A request that a noise path misses gets another, up to `sampling.tries`."""
+        """One scenario a request. One that a noise path leaves off its target gets another, up to `sampling.tries`."""
         done: dict[int, Scenario] = {}
         pending = list(range(len(requests)))
         for attempt in range(1, self.sampling.tries + 1):
@@ -43,7 +43,7 @@ class Generator:
                     for index, scenario in zip(chunk, self._sample([requests[i] for i in chunk], attempt), strict=True):
                         best = min(done.get(index, scenario), scenario, key=_shortfall)
                         done[index] = best if best.tries == attempt else replace(best, tries=attempt)
-            pending = [index for index in pending if not done[index].request_met]
+            pending = [index for index in pending if _shortfall(done[index]) > (False, False, PHYSICAL_TOLERANCE)]
         return [done[index] for index in range(len(requests))]
 
     @torch.inference_mode()
@@ -125,5 +125,5 @@ def _noise(request: Request, attempt: int) -> Floats:
     return np.random.default_rng([history.key, request.draw, attempt]).standard_normal((history.vehicles, CHANNELS))
 
 
-def _shortfall(scenario: Scenario) -> tuple[bool, float]:
-    return not scenario.sound, abs(scenario.value - (scenario.target or 0.0))
+def _shortfall(scenario: Scenario) -> tuple[bool, bool, float]:
+    return not scenario.sound, scenario.request_met is False, abs(scenario.value - (scenario.target or 0.0))

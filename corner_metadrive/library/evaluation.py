@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -71,7 +72,7 @@ def realization_row(scenarios: Sequence[Scenario]) -> Row:
 
 
 def evaluate(
-    library: Library,
+    data: "str | Path | Library | None" = None,
     *,
     split: str = "test",
     histories: int | None = 96,
@@ -80,7 +81,7 @@ def evaluate(
     progress: bool = False,
 ) -> dict[str, dict[str, Row]]:
     """Each table by name, as rows by label. Another `seed` gives other histories and other draws."""
-    evaluation = _Evaluation(library, split, histories, count(draws, "The number of draws", 1), seed)
+    evaluation = _Evaluation(Library.open(data), split, histories, count(draws, "The number of draws", 1), seed)
     tables = ("reference", "realization", "ablation", "realism", "peaks", "lane_changes", "variety", "ttc", "kinds")
     return {name: getattr(evaluation, name)() for name in tracked(tables, "Evaluating", show=progress)}
 
@@ -144,6 +145,7 @@ class _Evaluation:
 
     def kinds(self) -> dict[str, Row]:
         """Encounter requests, and tail requests with a target above zero."""
+        crashes: dict[str, Row] = {}
         parts = {
             kind: self.library.generate_many(self._eligible(encounter=kind), REQUESTS, self.draws, encounter=kind)
             for kind in ENCOUNTERS
@@ -151,8 +153,8 @@ class _Evaluation:
         for p in TAIL_REQUESTS:
             scenarios = self.library.generate_many(self.histories, p, self.draws)
             parts[f"p={p}"] = [scenario for scenario in scenarios if scenario.target]
-            parts[f"p={p}, target 0"] = [scenario for scenario in scenarios if not scenario.target]
-        return {label: realization_row(part) for label, part in parts.items() if part}
+            crashes[f"p={p}, scripted crashes"] = {"requests": sum(not scenario.target for scenario in scenarios)}
+        return {label: realization_row(part) for label, part in parts.items() if part} | crashes
 
     def _eligible(self, **kind: Any) -> list[History]:
         return self.library.sample(len(self.histories), self.split, self.seed, exactly=False, **kind)

@@ -19,7 +19,7 @@ from corner_metadrive.errors import InputError
 from corner_metadrive.generator.encounters import can_give
 from corner_metadrive.library import card, store
 from corner_metadrive.library.pool import Pool
-from corner_metadrive.library.requests import Asked, check_kind, count
+from corner_metadrive.library.requests import Asked, check_kind, checked_histories, count
 from corner_metadrive.recordings.clipset import Clips
 from corner_metadrive.risk.measures import risk_named
 from corner_metadrive.scene import History, Scenario, Source
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from corner_metadrive.library.models import Models
 
 REMEMBERED = 4096  # references
+ANCHORED = 0.5  # m by which an outside future may start off its history
 CALM = 0.5  # a history with more of its TTC than this at the cap has no approach to speak of (paper 5.8)
 
 
@@ -53,6 +54,8 @@ class Library:
         """
         if isinstance(data, Library) and models is None:
             return data
+        if data == "":
+            raise InputError("The data's path is empty. Name a library or recordings, or leave it out.")
         path = data.path if isinstance(data, Library) else Path(data or "bundled").expanduser()
         if path == Path("bundled") and not path.exists():
             path = store.BUNDLED
@@ -86,9 +89,9 @@ class Library:
         """What every output made from this library must say."""
         return [self.source.notice, *card.warnings(self.manifest)]
 
-    def tail_notice(self, p: float) -> str | None:
+    def tail_notice(self, p: float, risk: str = "pet") -> str | None:
         """A warning if the held-out clips are too few to support a request this far into the tail."""
-        return card.tail_warning(self.manifest, p)
+        return card.tail_warning(self.manifest, p, risk)
 
     def describe(self) -> str:
         return "\n".join([*self.notices, *card.description(self.manifest)])
@@ -158,7 +161,7 @@ class Library:
     def eligible(self, history: History, risk: str = "pet", encounter: str | None = None) -> bool:
         """Whether `sample` would choose this history for such requests."""
         check_kind(risk, encounter)
-        return bool(self._eligible([history], risk, encounter))
+        return bool(self._eligible(checked_histories([history]), risk, encounter))
 
     def _eligible(self, histories: list[History], risk: str, encounter: str | None) -> list[History]:
         measure = risk_named(risk)
@@ -175,9 +178,7 @@ class Library:
         return self.references([history], risk)[0]
 
     def references(self, histories: Iterable[History], risk: str = "pet") -> list[Distribution]:
-        histories, measure, known = list(histories), risk_named(risk), self._references
-        if strays := [history for history in histories if not isinstance(history, History)]:
-            raise InputError(f"Expected a History, such as library.history(17) or clip.history, not {strays[0]!r:.60}.")
+        histories, measure, known = checked_histories(histories), risk_named(risk), self._references
         new = {history.key: history for history in histories if (history.key, risk) not in known}
         for history in new.values():
             if not measure.eligible(history):
@@ -202,15 +203,19 @@ class Library:
 
     def recorded(self, history: History, risk: str = "pet") -> Scenario:
         """The future that was recorded after a history of either pool."""
-        pool = self._pool_of(history.id)
+        pool = self._pool_of(checked_histories([history])[0].id)
         if pool is None or not self._holds(history):
             raise InputError("This history is not one of the library's, so it has no recorded future here.")
         return self.score(history, pool.clips[history.id - pool.first_id].positions, risk=risk)
 
     def score(self, history: History, positions: ArrayLike, p: float | None = None, *, risk: str = "pet") -> Scenario:
-        """Any future (vehicles, 175, 2) as a scenario, whose `value`, `realized` and `request_met` judge it."""
+        """Any future (vehicles, 175, 2) as a scenario, for its risk and percentile. Its motion is not judged."""
         reference = self.reference(history, risk)
         future = Scenario(history, positions, reference, np.nan).positions  # type: ignore[arg-type]
+        if (off := np.abs(future[:, 0] - history.positions[:, -1]).max()) > ANCHORED:
+            raise InputError(
+                f"The future starts {off:.1f} m off its history. Frame 0 must be the history's last state."
+            )
         p, target = (None, None) if p is None else (check_percentile(p), reference.target(p))
         return Scenario(history, future, reference, risk_named(risk).measure(history, future), p, target, risk=risk)
 
@@ -228,6 +233,6 @@ class Library:
     ) -> list[Scenario]:  # fmt: skip
         """Scenarios by history, request and draw. `draws` is how many, or which."""
         asked = Asked.of(p, draws, risk, encounter, pet=pet, ttc=ttc)
-        histories = list(histories)
+        histories = checked_histories(histories)
         pairs = zip(histories, self.references(histories, asked.risk), strict=True)
         return self.models.generator([request for pair in pairs for request in asked.requests(*pair)])

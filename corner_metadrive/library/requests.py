@@ -19,6 +19,15 @@ def count(value: object, name: str, least: int) -> int:
     return int(value)
 
 
+def checked_histories(histories: Iterable[History]) -> list[History]:
+    if not isinstance(histories, Iterable):
+        raise InputError("Expected a list of histories, such as library.sample(8) or [history].")
+    histories = list(histories)
+    if strays := [history for history in histories if not isinstance(history, History)]:
+        raise InputError(f"Expected a History, such as library.history(17) or clip.history, not {strays[0]!r:.60}.")
+    return histories
+
+
 def check_kind(risk: str, encounter: str | None) -> None:
     check_encounter(encounter)
     if risk_named(risk).lanes_held and encounter:

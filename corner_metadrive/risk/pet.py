@@ -37,6 +37,8 @@ def min_pet(positions: ArrayLike, sizes: ArrayLike) -> Pet:
         )
     if not (np.isfinite(tracks).all() and np.isfinite(boxes).all()):
         raise InputError("min_pet got NaN or infinity. Leave out the vehicles that were not seen throughout.")
+    if (boxes <= 0).any():
+        raise InputError("min_pet needs each vehicle's length and width in metres, and they must be positive.")
     value, witness, ego_time, witness_time = scene_pet(tracks, boxes)
     if witness < 0:
         return Pet(value, None, None, None, None)

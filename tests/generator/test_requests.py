@@ -27,6 +27,7 @@ def test_requests_are_met_by_plausible_futures(bundled):
         assert np.abs((s.positions[:, 1] - s.positions[:, 0]) / 0.04 - s.history.velocities[:, -1]).max() < 0.3
     assert np.mean(np.array(errors) <= 0.05) >= 0.99
     assert np.mean(errors) < 0.002
+    assert np.mean([abs(s.value - s.target) < 1e-3 for s in scenarios]) >= 0.98
 
 
 def test_a_scenario_is_the_same_alone_and_in_a_batch(bundled):

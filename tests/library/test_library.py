@@ -56,8 +56,19 @@ def test_score_judges_an_outside_future(bundled):
     made = bundled.generate(bundled.sample(1, encounter="follower")[0], 0.7)
     assert bundled.score(made.history, made.positions.tolist(), 0.7).request_met
     assert bundled.score(made.history, made.positions, 0.2).request_met is False
+    with pytest.raises(cm.InputError, match="Frame 0"):
+        bundled.score(made.history, made.positions + 40, 0.7)
     with pytest.raises(cm.InputError, match="must have shape"):
         bundled.score(made.history, made.positions[:, :100], 0.7)
+
+
+def test_slips_in_calls_get_a_message(bundled):
+    with pytest.raises(cm.InputError, match="Expected a History"):
+        bundled.recorded(17)
+    with pytest.raises(cm.InputError, match="Expected a list"):
+        bundled.generate_many(bundled.histories[0], 0.5)
+    with pytest.raises(cm.InputError, match="empty"):
+        cm.Library.open("")
 
 
 def test_the_tail_notice_counts_held_out_egos(bundled):
