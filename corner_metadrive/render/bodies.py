@@ -98,7 +98,7 @@ def _wheels(axles: list[float], side: float, radius: float) -> list[Mesh]:
     across = side + np.array([-0.26, -0.26, 0.01, 0.02, 0.02, 0.02])[:, None]
     colours = np.array([rgba(colour) for colour in (TYRE, TYRE, TYRE, TYRE, HUB, TRIM)])[:, None]
     return [
-        sheet(grid(x + radii * np.cos(angle), sign * across, radius + radii * np.sin(angle)), colours)
+        sheet(grid(x - sign * radii * np.cos(angle), sign * across, radius + radii * np.sin(angle)), colours)
         for x in axles
         for sign in SIDES
     ]

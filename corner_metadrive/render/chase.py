@@ -99,6 +99,7 @@ def _shrunk(pixels: NDArray[np.uint32], width: int, height: int) -> NDArray[np.u
 def _flat(mesh: Mesh, order: int, blended: bool = True) -> core.NodePath:
     node = core.NodePath(mesh.node())
     node.set_bin("background", order)
+    node.set_two_sided(True)
     node.set_depth_test(False)
     node.set_depth_write(False)
     node.set_transparency(blended)
@@ -134,6 +135,7 @@ def _vehicle(length: float, width: float, colour: str) -> tuple[core.NodePath, c
     """The vehicle with its shadow, and its brake lights."""
     parts = body(length, width, colour)
     shell, lights = core.NodePath(parts.shell.node()), core.NodePath(parts.brake_lights.node())
+    shell.set_two_sided(False)
     _flat(parts.shadow, SHADOWS).reparent_to(shell)
     lights.set_transparency(True)
     return shell, lights

@@ -1,6 +1,7 @@
 """Pictures to an H.264 MP4 or a GIF, through PyAV's own FFmpeg."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
 
@@ -28,9 +29,18 @@ def write_mp4(path: Path, pictures: Iterable[Image.Image], size: tuple[int, int]
         stream.pix_fmt, stream.thread_type = "yuv420p", "FRAME"
         stream.colorspace = stream.color_primaries = stream.color_trc = BT709
         converter = VideoReformatter()
-        for picture in pictures:
+
+        def encode(picture: Image.Image) -> None:
             frame = av.VideoFrame.from_numpy_buffer(np.asarray(picture), format="rgb24")
             container.mux(stream.encode(converter.reformat(frame, format="yuv420p", dst_colorspace=BT709)))
+
+        # One picture is encoded while the next is drawn.
+        with ThreadPoolExecutor(1) as encoder:
+            pending = encoder.submit(lambda: None)
+            for picture in pictures:
+                pending.result()
+                pending = encoder.submit(encode, picture)
+            pending.result()
         container.mux(stream.encode())
 
 
