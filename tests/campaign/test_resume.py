@@ -55,6 +55,7 @@ def test_a_killed_run_leaves_no_process_and_resumes_where_it_was(tmp_path, unbro
     assert {path.name for path in resumed.path.iterdir()} == {"episodes.parquet", "run.json", "scenarios", "tracks"}
 
 
+@pytest.mark.extended
 def test_a_full_disk_leaves_no_run_and_loses_no_episode(tmp_path, monkeypatch, unbroken):
     def full(*_):
         raise OSError("No space left on device")

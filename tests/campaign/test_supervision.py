@@ -60,6 +60,7 @@ def test_hangs_and_crashes_in_a_batch_or_in_metadrive_cost_the_same_episodes(fau
         assert table(run).drop("error").equals(table(faulty).head(11).drop("error"))
 
 
+@pytest.mark.extended
 def test_a_batch_that_only_fails_as_a_batch_is_not_hidden():
     class OneAtATime(built.FaultyBatch):
         def act_batch(self, obs):
