@@ -1,5 +1,6 @@
 """What a worker does: generate scenarios, and drive one planner through them."""
 
+import gc
 import hashlib
 import pickle
 import traceback
@@ -16,8 +17,9 @@ from corner_metadrive.campaign.requests import Requests
 from corner_metadrive.campaign.rows import TIMING_COLUMNS, Failure, Result, request_label
 from corner_metadrive.campaign.watch import Watch
 from corner_metadrive.episode.batch import Episodes
+from corner_metadrive.episode.observation import first_of
 from corner_metadrive.episode.outcome import Outcome
-from corner_metadrive.errors import InputError
+from corner_metadrive.errors import InputError, printable
 from corner_metadrive.library.scenario_store import scenario_bytes
 from corner_metadrive.planning.protocol import BadAction, Planner
 from corner_metadrive.scene import Scenario
@@ -54,6 +56,8 @@ class Driver:
                 if self._planner is not None:  # a fault may have left it in any state
                     with suppress(Exception):
                         self._planner.close()
+                    self._planner = None
+                    gc.collect()  # it may hold a lock or a port that its successor needs
                 self._planner, self._failed = self._load(), False
         if self._driving.sim == "batched":
             return self._planner.batched and self._driving.aim != "planner"
@@ -82,8 +86,8 @@ class Driver:
         except BaseException as error:  # sys.exit() too
             self._failed = True
             status = "bad_action" if isinstance(error, BadAction) else "error"
-            line = _storable(f"{type(error).__name__}: {error}").splitlines()[0][:ERROR_LENGTH]
-            return Failure(status, line, _storable(traceback.format_exc()), self._candidate)
+            line = printable(f"{type(error).__name__}: {error}").splitlines()[0][:ERROR_LENGTH]
+            return Failure(status, line, printable(traceback.format_exc()), self._candidate)
 
     def roll_out(self, scenarios: Sequence[Scenario]) -> list[Outcome]:
         """Drive a prepared planner, and let its faults through. Only a batched one takes several scenarios."""
@@ -154,20 +158,12 @@ class Driver:
             else:
                 planner.reset(scenarios[0].history, seeds[0])
             while not episodes.done.all():
-                obs = episodes.observe() if planner.batched else _first(episodes.observe())
+                obs = episodes.observe() if planner.batched else first_of(episodes.observe())
                 start = now()
                 actions = planner.act_batch(obs) if planner.batched else planner.act(obs)[None]
                 seconds.append((now() - start) / len(scenarios))
                 episodes.step(actions)
         return _timed([episodes.outcome(index) for index in range(len(scenarios))], seconds)
-
-
-def _storable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()  # a file's name may hold bytes that are no text
-
-
-def _first(batch: dict[str, Any]) -> dict[str, Any]:
-    return {name: value[0] if name == "lanes" else value[0, ...] for name, value in batch.items()}
 
 
 def _timed(outcomes: list[Outcome], seconds: list[float]) -> list[Outcome]:

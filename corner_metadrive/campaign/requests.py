@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from corner_metadrive.errors import InputError
+from corner_metadrive.library.requests import count
 from corner_metadrive.scene import History, Scenario
 
 if TYPE_CHECKING:
@@ -75,9 +75,7 @@ def check_episodes(episodes: int) -> None:
 
 
 def check_count(name: str, value: object, least: int = 1, most: int = MAX_EPISODES) -> int:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
-    return int(value)
+    return count(value, name, least, most)
 
 
 def choose_histories(

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -42,7 +42,7 @@ class Run:
         self.path = Path(path).expanduser()
         self._folder = self.path.resolve()
         if (self.path / JOURNAL).exists() and not (self.path / MANIFEST).exists():
-            raise InputError(f"{self.path} is an unfinished run. Repeat the command that started it, to resume it.")
+            raise InputError(f"{self.path} is an unfinished run. Repeat its command, with it as -o, to resume it.")
         self._manifest = read_manifest(self.path, "run", FORMATS["run"], verify=False)
         self.episodes = read_table(verified(self.path, self._manifest, EPISODES))
         self.settings: dict[str, Any] = self._manifest["settings"]
@@ -52,8 +52,8 @@ class Run:
         self._parts: dict[int, tuple[list[Scenario], pl.DataFrame]] = {}  # the one that was read last
 
     @classmethod
-    def open(cls, path: str | Path) -> Self:
-        return cls(path)
+    def open(cls, path: "str | Path | Run") -> "Run":
+        return path if isinstance(path, Run) else cls(path)
 
     def __repr__(self) -> str:
         return f"<Run of {self.planner}: {len(self.episodes)} episodes in {self.path}>"

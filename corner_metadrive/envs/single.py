@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 
 from corner_metadrive.episode.batch import check_traffic
-from corner_metadrive.episode.observation import action_space, observation_space
+from corner_metadrive.episode.observation import action_space, first_of, observation_space
 from corner_metadrive.episode.outcome import Outcome, info_row
 from corner_metadrive.episode.requests import Percentiles, Requests, SettableRequest
 from corner_metadrive.errors import InputError
@@ -134,8 +134,7 @@ class CornerPercentileEnv(SettableRequest, gymnasium.Env):
             self.render()
         if self.interface == "metadrive":
             return self.world.lidar_observation()
-        batch = self.world.scenes.episodes.observe()
-        return {name: value[0] if name == "lanes" else value[0, ...] for name, value in batch.items()}
+        return first_of(self.world.scenes.episodes.observe())
 
     def render(self) -> "Frame | None":
         if self.render_mode is None:

@@ -18,7 +18,13 @@ from corner_metadrive.library.requests import count
 from corner_metadrive.scene import Scenario
 
 # The single env's arguments that only MetaDrive can honour, with the values that ask nothing of it.
-WITHOUT_ENGINE = {"interface": (None, "corner"), "physics": ("kinematic",), "policy": (None,), "render_mode": (None,)}
+WITHOUT_ENGINE = {
+    "interface": (None, "corner"),
+    "physics": ("kinematic",),
+    "policy": (None,),
+    "render_mode": (None,),
+    "view": (None,),
+}
 # Missing floats are NaN. Text, and whole numbers and flags that can be missing, are kept as objects.
 DTYPES = {name: object if kind is str else kind for name, kind in SCHEMA.items()} | {
     "request_met": object, "witness": object
@@ -80,8 +86,8 @@ class CornerPercentileVectorEnv(VectorEnv):
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """`options` are the single env's, and hold for every env. `seed` is one number, or a list of them."""
-        if seed is not None:
-            self.np_random = np.random.default_rng(seed)
+        if seeds := [each for each in np.ravel(seed).tolist() if each is not None]:
+            self.np_random = np.random.default_rng(seeds)
             self.requests.restart()
         self._upcoming.clear()
         envs = range(self.num_envs)

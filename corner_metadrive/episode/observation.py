@@ -1,5 +1,7 @@
 """What a planner sees and what it answers. The spaces are the same for every library."""
 
+from typing import Any
+
 import numpy as np
 from gymnasium import spaces
 
@@ -33,6 +35,11 @@ def observation_space() -> spaces.Dict:
         last_action=action_space(),
         time=spaces.Box(0, HORIZON, (), np.float64),
     )
+
+
+def first_of(batch: dict[str, Any]) -> dict[str, Any]:
+    """The first episode's observation, in the types of the observation space."""
+    return {name: value[0] if name == "lanes" else value[0, ...] for name, value in batch.items()}
 
 
 def desired_speed(history: History) -> float:

@@ -1,5 +1,6 @@
 """What a caller asked for, checked, and spelled out for each history."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -13,9 +14,10 @@ from corner_metadrive.risk.measures import risk_named
 from corner_metadrive.scene import History
 
 
-def count(value: object, name: str, least: int) -> int:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number, at least {least}; not {value!r}.")
+def count(value: object, name: str, least: int, most: int = sys.maxsize) -> int:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        span = f"from {least} " + (f"to {most:,}" if most < sys.maxsize else "up")
+        raise InputError(f"{name} must be a whole number {span}, not {value!r}.")
     return int(value)
 
 

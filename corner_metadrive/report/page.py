@@ -54,8 +54,9 @@ COLUMNS = {
 FILTERED_BY = ("request", "request_met", "hard_brake", "error")
 
 
-def write_report(run: Run, comparison: Comparison | None = None) -> Path:
+def write_report(run: Run | str | Path, comparison: Comparison | None = None) -> Path:
     """Write RUN/report.html. Without a `comparison`, it shows the verdict stored in the run, if there is one."""
+    run = Run.open(run)
     comparison = comparison or Comparison.load(run.path)
     episodes, summary = run.episodes, run.summary()
     cases = _cases(comparison) if comparison else {}

@@ -26,13 +26,13 @@ SEAM = 2  # pixels between panels
 
 
 def render_video(
-    run: Run,
+    run: Run | str | Path,
     out: str | Path | None = None,
     *,
     episode: str | None = None,
     view: str = "chase",
     p: Sequence[float] | None = None,
-    versus: Run | None = None,
+    versus: Run | str | Path | None = None,
     size: tuple[int, int] | None = None,
     time: float | None = None,
     progress: bool = False,
@@ -42,11 +42,12 @@ def render_video(
     With `p`, its history and draw at each of those requests stand side by side; with `versus`, so does the same
     scenario in another run. `size` is that of one panel. `time` chooses a PNG's moment, the encounter by default.
     """
+    run = Run.open(run)
     episode = episode or _worst(run)
     episodes = [_sibling(run, episode, request) for request in p] if p else [episode]
     panels = [footage_of(run, name) for name in episodes]
     if versus is not None:
-        panels += [_same_scenario(run, versus, name) for name in episodes]
+        panels += [_same_scenario(run, Run.open(versus), name) for name in episodes]
     marks = {"-by-p": p, "-versus": versus, f"-{view}": view != "chase"}
     default = run.path / FOLDER / f"{episode}{''.join(mark for mark, used in marks.items() if used)}.mp4"
     return write_video(Path(out or default), panels, view=view, size=size, time=time, progress=progress)

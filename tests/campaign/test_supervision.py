@@ -1,5 +1,6 @@
 """Whatever a planner does costs its own episode only."""
 
+import fcntl
 import os
 import subprocess
 import sys
@@ -39,6 +40,24 @@ def test_a_fault_is_named_in_its_row(faulty, history, status, error, in_tracebac
     assert error in row["error"]
     assert in_traceback in faulty.traceback(row["episode_id"])
     assert faulty.outcome(row["episode_id"]) is None
+
+
+def test_a_failed_planner_lets_go_of_its_lock_and_its_error_stays_text(tmp_path):
+    class Locking:
+        def __init__(self):
+            self.file, self.cycle = (tmp_path / "lock").open("w"), self
+            fcntl.flock(self.file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+        def reset(self, history):
+            if history.id == 0:
+                raise ValueError("\x1b[2J")
+
+        def act(self, obs):
+            return 0.0, 0.0
+
+    run = drive(Locking, 3)
+    assert run.episodes["status"].to_list() == ["error", "ok", "ok"]
+    assert "\x1b" not in str(run) + run.traceback(run.episodes["episode_id"][0])
 
 
 def test_the_other_episodes_are_untouched(faulty):
@@ -111,7 +130,8 @@ def test_a_planner_that_cannot_start_is_refused_and_leaves_no_folder(tmp_path):
 def test_a_script_needs_no_main_guard_and_its_temporary_run_goes_with_it(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
-        "import os\n"
+        "import fcntl
+import os\n"
         "from tests.campaign.hand_built import drive\n"
         "print('started')\n"
         "BRAKING = -1.25\n"

@@ -36,7 +36,7 @@ def sweep(
     """Drive a planner through futures requested by percentile.
 
     Without options, this is the paper's Table 6 on the bundled, simulated traffic: 96 histories, five requests from 0.1
-    to 0.9, three draws. Repeat the command to resume an interrupted sweep.
+    to 0.9, three draws. To resume an interrupted sweep, repeat the command with its folder as -o.
     """
     from corner_metadrive.campaign.sweep import sweep
 
