@@ -34,6 +34,12 @@ int main() {
             continue;
         }
         const auto ego = numbers(line, "ego"), others = numbers(line, "others");
+        const auto edges = numbers(line, "lane_edges");
+        double to_centre = INFINITY;
+        for (size_t lane = 0; lane + 1 < edges.size(); ++lane) {
+            const double offset = (edges[lane] + edges[lane + 1]) / 2 - ego[Y];
+            if (std::abs(offset) < std::abs(to_centre)) to_centre = offset;
+        }
         double acceleration = 0.5 * (numbers(line, "desired_speed")[0] - ego[VX]);
         for (size_t row = 0; row < others.size(); row += COLUMNS) {
             const double* other = &others[row];
@@ -41,6 +47,7 @@ int main() {
             const double gap = other[X] - ego[X] - (ego[LENGTH] + other[LENGTH]) / 2;
             acceleration = std::min(acceleration, 0.1 * (gap - 2 - time_gap * ego[VX]) + 0.8 * (other[VX] - ego[VX]));
         }
-        std::cout << "{\"action\":[" << acceleration << "," << -0.15 * ego[HEADING] << "]}" << std::endl;
+        const double steering = 0.002 * to_centre - 0.15 * ego[HEADING];
+        std::cout << "{\"action\":[" << acceleration << "," << steering << "]}" << std::endl;
     }
 }

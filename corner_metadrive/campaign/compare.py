@@ -33,7 +33,7 @@ def compare(baseline: Run | str | Path, run: Run | str | Path, suite: Suite | No
 
     notices = [*baseline.notices, *run.notices]
     if lost := len(before.filter(BROKEN)):
-        notices += [f"{lost:,} episodes of the baseline did not run. They are left out of the means."]
+        notices += [f"Episodes that did not run in the baseline are left out of the means: {lost:,} here."]
     if baseline.settings["version"] != run.settings["version"]:
         notices += [
             f"Release {baseline.settings['version']} drove the baseline; see the changelog for changed metrics."
@@ -90,7 +90,7 @@ def _comparison(
 ) -> Comparison:
     episodes = run.episodes
     if lost := len(episodes.filter(BROKEN | OFF_ROAD)):
-        notices += [f"{lost:,} episodes left the road or did not run. They count as the worst on every metric."]
+        notices += [f"Episodes that left the road or did not run count as the worst on every metric: {lost:,} here."]
     if missed := len(episodes.filter(~pl.col("request_met"))):
         notices += [f"The generator missed {missed:,} requests. They were driven all the same, and are counted."]
     return Comparison(

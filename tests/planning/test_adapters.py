@@ -13,7 +13,7 @@ from tests.planning.driving import EXAMPLES, drive
 from tests.scenes import Car, scenario
 
 EMPTY_ROAD = scenario(Car(), Car(x=-500))
-BRAKING_LEADER = scenario(Car(), Car(x=45, acceleration=-5, start=1), lanes=1)
+BRAKING_LEADER = scenario(Car(lane=0.1), Car(x=45, acceleration=-5, start=1), lanes=1)
 
 PROGRAM = """
 import json, sys
