@@ -130,8 +130,7 @@ def test_a_planner_that_cannot_start_is_refused_and_leaves_no_folder(tmp_path):
 def test_a_script_needs_no_main_guard_and_its_temporary_run_goes_with_it(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
-        "import fcntl
-import os\n"
+        "import os\n"
         "from tests.campaign.hand_built import drive\n"
         "print('started')\n"
         "BRAKING = -1.25\n"
