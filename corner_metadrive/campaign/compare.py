@@ -9,9 +9,10 @@ import polars as pl
 from corner_metadrive.campaign import gate_checks
 from corner_metadrive.campaign.gate_metrics import BROKEN, OFF_ROAD
 from corner_metadrive.campaign.gate_verdict import Case, Check, Comparison
+from corner_metadrive.campaign.rows import count_histories
 from corner_metadrive.campaign.run import Run
 from corner_metadrive.campaign.suite import Suite
-from corner_metadrive.campaign.suite_frozen import joint_hash, suite_of_run
+from corner_metadrive.campaign.suite_frozen import joint_hash, open_suite, suite_of_run
 from corner_metadrive.errors import InputError
 
 RULES = ("traffic", "physics")  # beside the scenarios, they decide what a planner meets
@@ -19,11 +20,12 @@ ORIGINS = ("source", "library", "split", "seed", "histories", "p", "pet", "ttc",
 FEW_CLUSTERS = 10
 
 
-def compare(baseline: Run | str | Path, run: Run | str | Path, suite: Suite | None = None) -> Comparison:
+def compare(baseline: Run | str | Path, run: Run | str | Path, suite: Suite | str | Path | None = None) -> Comparison:
     """Is `run` worse than `baseline`? The margins are those of `suite`, or of the suite that made the runs."""
-    baseline, run = (each if isinstance(each, Run) else Run.open(each) for each in (baseline, run))
+    baseline, run = Run.open(baseline), Run.open(run)
     _require_alike(baseline, run)
-    margins = (suite or suite_of_run(run if "suite" in run.settings else baseline)).all_margins
+    suite = suite or suite_of_run(run if "suite" in run.settings else baseline)
+    margins = (suite if isinstance(suite, Suite) else open_suite(suite)).all_margins
     before, after = baseline.episodes, run.episodes
     if (before["status"] != "ok").all():
         raise InputError(f"No episode of the baseline {baseline.path} ran, so there is nothing to compare with.")
@@ -90,7 +92,7 @@ def _comparison(
 ) -> Comparison:
     episodes = run.episodes
     if lost := len(episodes.filter(BROKEN | OFF_ROAD)):
-        notices += [f"Episodes that left the road or did not run count as the worst on every metric: {lost:,} here."]
+        notices += [f"Episodes that left the road or did not run score the worst, collisions aside: {lost:,} here."]
     if missed := len(episodes.filter(~pl.col("request_met"))):
         notices += [f"The generator missed {missed:,} requests. They were driven all the same, and are counted."]
     return Comparison(
@@ -99,7 +101,7 @@ def _comparison(
         suite=run.settings.get("suite", {}).get("name", "sweep"),
         scenario_hash=joint_hash(episodes["scenario_hash"]),
         episodes=len(episodes),
-        histories=episodes["history"].n_unique(),
+        histories=count_histories(episodes),
         clusters=episodes["cluster"].n_unique(),
         checks=tuple(checks),
         failures=tuple(failures),

@@ -18,6 +18,9 @@ EVENTS = {
     "hard_brake": pl.col("hard_brake"),
     "pet_under_1s": PET < 1,
 }
+# For each event, the suite's metric that it raises above zero.
+GATED_BY = dict.fromkeys(EVENTS, "collision") | {name: name for name in ("at_fault", "off_road", "hard_brake")}
+GATED_BY["pet_under_1s"] = "pet_shortfall"
 
 
 def half_width(resampled: Floats, clusters: int) -> float:

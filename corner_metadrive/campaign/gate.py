@@ -10,7 +10,7 @@ from corner_metadrive.campaign.job import Driving, Job, make_job
 from corner_metadrive.campaign.requests import in_parts
 from corner_metadrive.campaign.run import Run
 from corner_metadrive.campaign.suite import Suite, parse_suite
-from corner_metadrive.campaign.suite_frozen import Frozen, is_built_in, open_suite, record_of
+from corner_metadrive.campaign.suite_frozen import Frozen, is_built_in, is_run, open_suite, record_of
 from corner_metadrive.campaign.suite_requests import choose_requests
 from corner_metadrive.campaign.sweep import sample_settings
 from corner_metadrive.errors import InputError
@@ -43,14 +43,14 @@ def run_suite(
     seed: of the planner's random numbers. The suite's own seed chooses the histories.
     """
     rules = _with(open_suite(suite), suite, data=str(Path(data).expanduser().absolute()) if data else None, split=split)
-    before = baseline if baseline is None or isinstance(baseline, Run) else Run.open(baseline)
+    before = None if baseline is None else Run.open(baseline)
     _protect(out, before.path if before else None, rules.frozen)
     recipe = rules.recipe() if before is None else _shared_recipe(suite, rules, before)
     spec = PlannerSpec(planner, rules.planner_args | (planner_args or {}))
     spec.fingerprint()  # a mistyped file is refused before any fitting
     driving = Driving(sim, recipe["traffic"], recipe["physics"], timeout=timeout, seed=seed)
 
-    settings = {"suite": record_of(suite, rules, recipe)}
+    settings = {"suite": record_of(suite, rules, recipe) | _origin(rules)}
     if before is None and rules.frozen is None:
         plan, job = _generated(rules, settings, spec, driving, device)
     else:
@@ -62,6 +62,16 @@ def run_suite(
 def _with(rules: Suite, name: str | Path, **overrides: str | None) -> Suite:
     given = {key: value for key, value in overrides.items() if value}
     return parse_suite(rules.model_dump(exclude_unset=True) | given, str(name)) if given else rules
+
+
+def _origin(rules: Suite) -> dict[str, Any]:
+    """Driving a run's scenarios again, by the same rules, makes a run of the suite that it was made by."""
+    if rules.frozen is None or not is_run(Path(rules.frozen)):
+        return {}
+    record = Run.open(rules.frozen).settings.get("suite")
+    if record is None or not rules.recipe().items() <= record["recipe"].items():
+        return {}
+    return {key: record[key] for key in ("name", "built_in", "recipe")}
 
 
 def _protect(out: str | Path | None, *sources: str | Path | None) -> None:

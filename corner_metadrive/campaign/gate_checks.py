@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from corner_metadrive.campaign.gate_metrics import AVOIDABLE_AT_FAULT, BROKEN, COUNTS, METRICS, OFF_ROAD
+from corner_metadrive.campaign.gate_metrics import AVOIDABLE_AT_FAULT, BROKEN, COUNTS, CUT_SHORT, METRICS, OFF_ROAD
 from corner_metadrive.campaign.gate_statistics import Estimate, estimate_means
-from corner_metadrive.campaign.gate_verdict import Case, Check, Verdict
+from corner_metadrive.campaign.gate_verdict import UNPAIRED, Case, Check, Verdict
+from corner_metadrive.campaign.rows import count_histories
 from corner_metadrive.scene import Floats
 
 Replay = Callable[[str], str]  # from an episode's id to its command
-FAILURE = BROKEN | OFF_ROAD | AVOIDABLE_AT_FAULT
+FAILURE = CUT_SHORT | AVOIDABLE_AT_FAULT
+MOST_UNPAIRED = 0.02  # of a baseline's episodes may have failed to run, before the rest no longer speak for the suite
+ROUNDING = 1e-4  # a change in a metric that is smaller than this is none
 STORY = ("episode_id", "status", "error", "off_road", "duration", "collision", "closing_speed", "fault_rule")
 
 
@@ -44,13 +47,21 @@ def against_baseline(
             checks.append(_count(name, label, cases(fresh, replay), margins[name]))
 
     known, names = _mask(before, ~BROKEN), _gated(margins)
+    if unpaired := int((~known).sum()):
+        allowed = int(MOST_UNPAIRED * len(known))
+        unsure: Verdict = "pass" if unpaired <= allowed else "inconclusive"
+        checks.append(Check(UNPAIRED, "baseline episodes that did not run", "", unsure, unpaired, allowed))
     before, after = before.filter(known), after.filter(known)
     if after.is_empty():
         return checks
     old, new = _values(before, names), _values(after, names)
-    changes, histories = new - old, after["history"].n_unique()
+    # An episode cut short is never better than its baseline, and a baseline that left the road gives no credit.
+    new = np.where(_mask(after, CUT_SHORT).to_numpy()[:, None], np.maximum(old, new), new)
+    old = np.where(np.outer(_mask(before, OFF_ROAD).to_numpy(), [name != "off_road" for name in names]), new, old)
+    changes, histories = new - old, count_histories(after)
     # With no change anywhere there is nothing to be unsure of, however few the episodes.
-    estimates = _estimates(changes, after, names) if changes.any() else [Estimate(0.0)] * len(names)
+    changed = (np.abs(changes) > ROUNDING).any()
+    estimates = _estimates(changes, after, names) if changed else [Estimate(0.0)] * len(names)
     for index, (name, estimate) in enumerate(zip(names, estimates, strict=True)):
         metric, verdict = METRICS[name], estimate.verdict(margins[name])
         worse = verdict != "pass" and changes[:, index].max() > 0
@@ -100,9 +111,7 @@ def _values(episodes: pl.DataFrame, names: list[str]) -> Floats:
 
 def _estimates(values: Floats, episodes: pl.DataFrame, names: list[str]) -> list[Estimate]:
     clusters = episodes["cluster"].rank("dense").to_numpy()
-    return estimate_means(
-        values, clusters, episodes["history"].n_unique(), [METRICS[name].unit == "%" for name in names]
-    )
+    return estimate_means(values, clusters, count_histories(episodes), [METRICS[name].unit == "%" for name in names])
 
 
 def _did_not_run(episodes: pl.DataFrame, replay: Replay) -> Check:

@@ -14,6 +14,7 @@ HARSH_LATERAL = 5.0  # m/s²
 
 BROKEN = col("status") != "ok"
 OFF_ROAD = col("off_road").fill_null(False)
+CUT_SHORT = BROKEN | OFF_ROAD
 AVOIDABLE_AT_FAULT = (col("at_fault") & col("avoidable")).fill_null(False)
 
 
@@ -24,19 +25,23 @@ class Metric:
     margin: float  # the default
     unit: str = "%"
     worst: float = 1.0
+    factual: bool = False  # it says what ended an episode, so it is never scored for what did not happen
 
     @property
     def value(self) -> pl.Expr:
         """Ending early must never look safe, so leaving the road, or not running at all, scores the worst."""
         measured = self.measured.cast(pl.Float64).clip(0.0, self.worst)
-        return pl.when(BROKEN | OFF_ROAD).then(self.worst).otherwise(measured)
+        return measured.fill_null(0.0) if self.factual else pl.when(CUT_SHORT).then(self.worst).otherwise(measured)
 
 
 METRICS = {
-    "collision": Metric("any collision", col("collision") != "none", 0.02),
-    "at_fault": Metric("at-fault collision", col("at_fault"), 0.015),
-    "avoidable_at_fault": Metric("avoidable at-fault collision", AVOIDABLE_AT_FAULT, 0.015),
-    "off_road": Metric("off the road", OFF_ROAD, 0.015),
+    "collision": Metric("any collision", col("collision") != "none", 0.02, factual=True),
+    "at_fault": Metric("at-fault collision", col("at_fault"), 0.015, factual=True),
+    "avoidable_at_fault": Metric("avoidable at-fault collision", AVOIDABLE_AT_FAULT, 0.015, factual=True),
+    "impact_speed": Metric(
+        "at-fault impact speed", col("closing_speed").abs() * col("at_fault"), 0.05, "m/s", 30.0, factual=True
+    ),
+    "off_road": Metric("off the road", OFF_ROAD, 0.015, factual=True),
     "hard_brake": Metric("hard brake", col("hard_brake"), 0.03),
     "pet_shortfall": Metric(f"PET short of {SAFE_PET:g} s", SAFE_PET - col("pet"), 0.02, "s", SAFE_PET),
     "ttc_shortfall": Metric(
@@ -57,4 +62,4 @@ COUNTS = {
     "new_off_road": ("new departures from the road", OFF_ROAD),
 }
 MARGINS = {name: metric.margin for name, metric in METRICS.items()} | dict.fromkeys(COUNTS, 0.0)
-LIMITS = {"avoidable_at_fault": 0.0, "off_road": 0.0}
+LIMITS = {"avoidable_at_fault": 0.0, "off_road": 0.0, "lost_progress": 0.25}  # the last, so that stopping does not pass

@@ -8,18 +8,18 @@ from junitparser import Error, Failure, JUnitXml, TestCase, TestSuite
 
 from corner_metadrive.campaign.gate_verdict import Case, Comparison
 from corner_metadrive.campaign.summary import text_table
+from corner_metadrive.errors import printable
 from corner_metadrive.storage import atomic
 
 SUMMARY = "summary.md"
 ON_SCREEN, IN_FILES = 10, 200  # episodes in a list; verdict.json has them all
-UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 def as_text(comparison: Comparison) -> str:
     lines = [*comparison.notices, comparison.extent, "", text_table(comparison.header, comparison.rows)]
     for title, cases in _sections(comparison):
         lines += ["", f"{title}:", *(f"  {line}" for line in _listed(cases, ON_SCREEN))]
-    return _printable("\n".join([*lines, "", comparison.headline]))
+    return printable("\n".join([*lines, "", comparison.headline]))
 
 
 def as_markdown(comparison: Comparison) -> str:
@@ -34,22 +34,22 @@ def as_markdown(comparison: Comparison) -> str:
         block = "\n".join(_listed(cases, IN_FILES)).splitlines()
         lines += ["", f"#### {title}", "", *(f"    {line}" for line in block)]
     lines += ["", "#### Notes", "", *(f"- {_escaped(notice)}" for notice in comparison.notices)]
-    return _printable("\n".join(lines)) + "\n"
+    return printable("\n".join(lines)) + "\n"
 
 
 def as_junit(comparison: Comparison) -> bytes:
     """A test case for each check. An inconclusive one is an error, since CI shows skipped tests as green."""
-    suite = TestSuite(_printable(f"corner {comparison.suite}"))
-    suite.add_property("planner", _printable(comparison.planner))
+    suite = TestSuite(printable(f"corner {comparison.suite}"))
+    suite.add_property("planner", printable(comparison.planner))
     for check, cells in zip(comparison.checks, comparison.rows, strict=True):
         case = TestCase(check.name, suite.name)
         figures = ", ".join(
             f"{name} {cell}" for name, cell in zip(comparison.header[1:], cells[1:], strict=True) if cell
         )
-        case.system_out = _printable("\n".join([figures, *comparison.notices]))
+        case.system_out = printable("\n".join([figures, *comparison.notices]))
         if check.verdict != "pass":
             result = (Failure if check.verdict == "fail" else Error)(f"{check.label}: {figures}", check.verdict)
-            result.text = _printable("\n".join([comparison.headline, *_listed(check.cases, IN_FILES)]))
+            result.text = printable("\n".join([comparison.headline, *_listed(check.cases, IN_FILES)]))
             case.result = [result]
         suite.add_testcase(case)
     document = JUnitXml()
@@ -85,8 +85,3 @@ def _listed(cases: Sequence[Case], most: int) -> list[str]:
 
 def _escaped(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>&|~#$@]", r"\\\g<0>", " ".join(text.split()))
-
-
-def _printable(text: str) -> str:
-    """A planner's error may hold terminal codes, which XML forbids and a terminal would obey."""
-    return UNPRINTABLE.sub("\ufffd", text)

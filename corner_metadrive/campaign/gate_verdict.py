@@ -14,6 +14,7 @@ from corner_metadrive.storage import atomic
 Verdict = Literal["pass", "fail", "inconclusive"]
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
 FILE = "verdict.json"
+UNPAIRED = "baseline_did_not_run"  # the name of a check
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,8 @@ class Comparison:
         advice = "No practical number of histories would settle it: look at the episodes, or restate the margin."
         if self.more_histories:
             advice = f"About {self.more_histories:,} more histories, from further clusters, should settle it."
+        if any(check.name == UNPAIRED and check.verdict != "pass" for check in self.checks):
+            advice = "Too much of the baseline did not run: make a new one, with a planner that does."
         return f"INCONCLUSIVE: {self.planner} may or may not be within {against} on {names}. {advice}"
 
     @property

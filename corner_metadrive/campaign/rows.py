@@ -69,6 +69,11 @@ def episode_table(rows: Sequence[dict[str, Any]]) -> pl.DataFrame:
     return pl.DataFrame({name: [row.get(name) for row in rows] for name in SCHEMA}, schema=SCHEMA)
 
 
+def count_histories(episodes: pl.DataFrame) -> int:
+    """By the first part of the episode ids, since histories from outside a library all have the id -1."""
+    return episodes["episode_id"].str.extract("^([^-]*)").n_unique()
+
+
 def with_unique_ids(episodes: pl.DataFrame) -> pl.DataFrame:
     """Number the repeats of an id: scenarios built by hand share one, as do physical requests with one percentile."""
     name, repeat = pl.col("episode_id"), pl.int_range(1, pl.len() + 1).over("episode_id")

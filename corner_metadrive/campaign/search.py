@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from corner_metadrive.campaign.conduct import folder_for
-from corner_metadrive.campaign.events import EVENTS
+from corner_metadrive.campaign.events import EVENTS, GATED_BY
 from corner_metadrive.campaign.gate_metrics import AVOIDABLE_AT_FAULT, BROKEN, OFF_ROAD
 from corner_metadrive.campaign.job import Driving, make_job
 from corner_metadrive.campaign.pool import Pool, open_pool
@@ -111,7 +111,16 @@ def search(
         return Search(episode_table([]), None, None, len(chosen), failure, notices)
     scenarios, passed = zip(*found, strict=True)
     about = f"The lowest p at which {spec.name} fails ({failure}), in {len(found)} of {len(chosen)} histories"
-    save_suite(folder, scenarios, notices=notices, traffic=driving.traffic, physics=driving.physics, description=about)
+    limits = {GATED_BY[failure]: 0.0} if failure in GATED_BY else {}
+    save_suite(
+        folder,
+        scenarios,
+        notices=notices,
+        traffic=driving.traffic,
+        physics=driving.physics,
+        description=about,
+        limits=limits,
+    )
     run = run_scenarios(
         spec, scenarios, notices=notices, out=folder / "run", workers=workers, ray=ray, progress=False, **rules
     )

@@ -107,7 +107,7 @@ class Suite(Table):
     frozen: str | None = None  # a run or a frozen suite, whose scenarios stand in for data and requests
     split: Literal["test", "dev"] = "test"
     seed: Annotated[int, Field(ge=0)] = 0
-    histories: Count = 96
+    histories: Count = 400  # the default margins need some 300
     draws: Draws = 1
     filter: Filter = Filter()
     requests: list[Request] = []

@@ -31,9 +31,7 @@ traffic = "{traffic}"
 physics = "{physics}"
 
 [limits]
-avoidable_at_fault = 0
-off_road = 0
-"""
+{limits}"""
 
 
 def is_built_in(name: str | Path) -> bool:
@@ -43,7 +41,7 @@ def is_built_in(name: str | Path) -> bool:
 def open_suite(name: str | Path) -> Suite:
     """A built-in suite, a suite file, a frozen suite's folder, or a run, as the suite of its own scenarios."""
     path = BUILT_IN / f"{name}.toml" if is_built_in(name) else Path(name).expanduser()
-    if _is_run(path):
+    if is_run(path):
         return suite_of_run(Run.open(path))
     if (file := path / FILE if path.is_dir() else path).is_file():
         return read_suite(file)
@@ -61,15 +59,19 @@ def save_suite(
     traffic: str = "scripted",
     physics: str = "kinematic",
     description: str = "",
+    limits: dict[str, float] | None = None,
 ) -> Path:
-    """Freeze scenarios as a folder that `corner test` and the env's `suite=` take."""
+    """Freeze scenarios as a folder that `corner test` and the env's `suite=` take. `limits` join the default ones."""
     folder = Path(folder)
     require_vacant(folder)
     if not scenarios:
         raise InputError("A suite needs at least one scenario.")
-    parse_suite({"frozen": ".", "traffic": traffic, "physics": physics}, "The suite to save")
+    suite = parse_suite(
+        {"frozen": ".", "traffic": traffic, "physics": physics, "limits": limits or {}}, "The suite to save"
+    )
     quoted = json.dumps(description.replace("\x7f", ""), ensure_ascii=False)  # JSON's strings are TOML's, DEL aside
-    text = TEMPLATE.format(format=FORMAT, description=quoted, traffic=traffic, physics=physics)
+    lines = "".join(f"{name} = {limit}\n" for name, limit in suite.all_limits.items())
+    text = TEMPLATE.format(format=FORMAT, description=quoted, traffic=traffic, physics=physics, limits=lines)
     with atomic(folder) as scratch:
         write_scenarios(scratch / "scenarios.parquet", scenarios)
         (scratch / FILE).write_text(text, encoding="utf-8")
@@ -93,7 +95,7 @@ class Frozen:
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        if _is_run(folder):
+        if is_run(folder):
             run, manifest = Run.open(folder), read_manifest(folder, "run", FORMATS["run"], verify=False)
             files = [verified(folder, manifest, part_name("scenarios", part)) for part in range(len(manifest["parts"]))]
             parts = [_Part(file, size) for file, size in zip(files, manifest["parts"], strict=True)]
@@ -117,7 +119,7 @@ class _Part:
         return iter(read_scenarios(self.file))
 
 
-def _is_run(folder: Path) -> bool:
+def is_run(folder: Path) -> bool:
     return (folder / MANIFEST).is_file() or (folder / JOURNAL).is_file()
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from corner_metadrive.campaign.events import EVENTS, PET, half_width, share_interval
-from corner_metadrive.campaign.rows import RECORDED
+from corner_metadrive.campaign.rows import RECORDED, count_histories
 from corner_metadrive.risk.scores import cluster_means
 
 MEANS = EVENTS | {"rear_tet": pl.col("rear_tet")}  # over the driven episodes
@@ -56,7 +56,7 @@ def _summary_row(rows: pl.DataFrame) -> dict[str, Any]:
         "median_pet": driven.select(PET.median()).item(),
     }
     values = driven.select(**{name: value.cast(pl.Float64).fill_null(0) for name, value in MEANS.items()})
-    clusters, histories = driven["cluster"].n_unique(), driven["history"].n_unique()
+    clusters, histories = driven["cluster"].n_unique(), count_histories(driven)
     resampled = cluster_means(values.to_numpy(), driven["cluster"].to_numpy()) if clusters > 1 else None
     for column, name in enumerate(MEANS):
         mean = values.select(pl.mean(name)).item()

@@ -9,6 +9,7 @@ import jinja2
 import polars as pl
 
 from corner_metadrive.campaign.gate_verdict import Case, Comparison
+from corner_metadrive.campaign.rows import count_histories
 from corner_metadrive.campaign.run import Run
 from corner_metadrive.render import palette
 from corner_metadrive.report import charts
@@ -69,6 +70,7 @@ def write_report(run: Run | str | Path, comparison: Comparison | None = None) ->
     page = templates.get_template("report.html").render(
         run=run,
         comparison=comparison,
+        histories=count_histories(run.episodes),
         cases=cases,
         most_cases=CASES,
         summary=summary.to_dicts(),

@@ -9,6 +9,8 @@ from xml.etree import ElementTree
 import pytest
 
 from corner_metadrive.campaign import gate
+from corner_metadrive.campaign.compare import compare
+from corner_metadrive.campaign.gate_metrics import LIMITS
 from corner_metadrive.campaign.gate_output import as_junit, as_markdown, as_text
 from corner_metadrive.campaign.gate_verdict import Case, Check, Comparison
 from corner_metadrive.campaign.run import Run
@@ -154,3 +156,19 @@ def test_a_planners_text_stays_text(tmp_path):
 def test_a_suite_frozen_in_format_1_still_runs():
     run, comparison = gate.run_suite(Path(__file__).parents[1] / "stored" / "suite-1", **OPTIONS)
     assert (comparison.verdict, comparison.scenario_hash, run.notices) == ("pass", "2bf9889c060c883d", [NOTICE])
+
+
+def test_a_frozen_suite_keeps_its_limits(tmp_path):
+    folder = save_suite(tmp_path / "s", braking_leaders(1), notices=[], limits={"hard_brake": 0})
+    assert open_suite(folder).all_limits == LIMITS | {"hard_brake": 0}
+
+
+@pytest.mark.extended
+def test_the_readmes_planner_passes_smoke_and_fails_it_when_it_tailgates():
+    source = (EXAMPLES / "follow.py").read_text()
+    assert source[source.index("def drive") :].rpartition("  #")[0] in (EXAMPLES.parent / "README.md").read_text()
+    planner = f"{EXAMPLES}/follow.py:drive"
+    before, first = gate.run_suite("smoke", planner, **OPTIONS)
+    again, _ = gate.run_suite(before.path, planner, **OPTIONS)  # as good a baseline as the run that it repeats
+    after, second = gate.run_suite("smoke", planner, planner_args={"time_gap": 0.3}, baseline=again, **OPTIONS)
+    assert (first.verdict, second.verdict, compare(before, after, "smoke").verdict) == ("pass", "fail", "fail")

@@ -103,7 +103,8 @@ def test_a_fix_does_not_make_up_for_a_new_collision():
 def test_ending_early_is_the_worst_outcome(ending, count):
     found = checks(table({0: CRASH}), table({0: ending}))
     assert found[count].verdict == "fail"
-    assert all(found[name].value >= metric.worst / 600 for name, metric in METRICS.items())
+    assert all(found[name].value >= metric.worst / 600 for name, metric in METRICS.items() if not metric.factual)
+    assert found["collision"].value == found["collision"].baseline
 
 
 def test_what_the_baseline_did_not_run_earns_no_credit_and_excuses_nothing():
@@ -155,3 +156,38 @@ def test_the_promised_histories_settle_the_verdict(mean, seen, unseen, margin):
     if estimate.verdict(margin) == "inconclusive" and (more := estimate.more_histories(margin, 100)):
         growth = (101 + more) / 100
         assert Estimate(mean, seen / math.sqrt(growth), unseen / growth).verdict(margin) != "inconclusive"
+
+
+@pytest.mark.parametrize(("unpaired", "expected"), [(12, {}), (13, {"baseline_did_not_run": "inconclusive"})])
+def test_a_baseline_that_mostly_did_not_run_passes_nothing(unpaired, expected):
+    assert not_passed(checks(table(dict.fromkeys(range(unpaired), BROKEN)), table())) == expected
+
+
+def test_a_baseline_that_left_the_road_gives_no_credit():
+    before = table(dict.fromkeys(range(60), OFF_ROAD))
+    assert not_passed(checks(before, table())) == {}
+    assert not_passed(checks(before, table(dict.fromkeys(range(60, 110), BRAKE)))) == {"hard_brake": "fail"}
+
+
+def test_leaving_the_road_is_not_shown_as_a_collision():
+    found = gate_checks.against_limits(table({0: OFF_ROAD}), LIMITS, str)
+    assert [check.name for check in found if check.verdict == "fail"] == ["off_road"]
+
+
+def test_the_same_collisions_at_a_higher_speed_fail():
+    gentle, violent = (table(dict.fromkeys(range(20), CRASH | {"closing_speed": speed})) for speed in (0.5, 25.0))
+    assert not_passed(checks(gentle, violent)) == {"impact_speed": "fail"}
+
+
+def test_stopping_does_not_pass_the_default_limits():
+    stopping = table(histories=5).with_columns(progress_ratio=0.55)
+    assert gate_checks.against_limits(stopping, LIMITS, str)[-1].verdict == "fail"
+
+
+def test_rounding_is_no_change():
+    assert not_passed(checks(table(histories=5), table({0: {"lateral_travel": 0.2000001}}, 5))) == {}
+
+
+def test_histories_from_outside_a_library_are_counted_apart():
+    before, after = table(), table({0: BRAKE})
+    assert checks(before.with_columns(history=-1), after.with_columns(history=-1)) == checks(before, after)

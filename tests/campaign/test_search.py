@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from corner_metadrive.campaign.gate import run_suite
 from corner_metadrive.campaign.search import lowest_failures, search
 from corner_metadrive.campaign.suite_frozen import open_suite
 from corner_metadrive.library.scenario_store import content_hash, stored_scenarios
@@ -33,3 +34,11 @@ def test_a_search_saves_its_failures_as_a_suite(tmp_path):
     sound = search(failure="off_road", out=tmp_path / "none", **options)
     assert "in 0 of 6 histories" in str(sound)
     assert not (tmp_path / "none").exists()
+
+
+@pytest.mark.extended
+def test_the_planner_fails_the_suite_of_its_own_failures(tmp_path):
+    options = {"sim": "batched", "workers": 1, "progress": False}
+    search(failure="pet_under_1s", histories=4, out=tmp_path / "found", **options)
+    checks = run_suite(tmp_path / "found", **options)[1].checks
+    assert "pet_shortfall" in [check.name for check in checks if check.verdict == "fail"]

@@ -20,7 +20,6 @@ def compare(
     """
     from corner_metadrive.campaign.compare import compare
     from corner_metadrive.campaign.run import Run
-    from corner_metadrive.campaign.suite_frozen import open_suite
 
     run = Run.open(candidate)
-    conclude(run, compare(baseline, run, open_suite(margins) if margins else None), junit)
+    conclude(run, compare(baseline, run, margins), junit)
