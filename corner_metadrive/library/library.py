@@ -213,9 +213,7 @@ class Library:
         reference = self.reference(history, risk)
         future = Scenario(history, positions, reference, np.nan).positions  # type: ignore[arg-type]
         if (off := np.abs(future[:, 0] - history.positions[:, -1]).max()) > ANCHORED:
-            raise InputError(
-                f"The future starts {off:.1f} m off its history. Frame 0 must be its last state."
-            )
+            raise InputError(f"The future starts {off:.1f} m off its history. Frame 0 must be its last state.")
         p, target = (None, None) if p is None else (check_percentile(p), reference.target(p))
         return Scenario(history, future, reference, risk_named(risk).measure(history, future), p, target, risk=risk)
 
