@@ -1,7 +1,7 @@
 """Other lateral plans for a future, when its own makes the target costly or impossible."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -75,10 +75,9 @@ def cut_ins(limits: Limits, x: Floats, y: Floats, target: float, side: int = 1) 
                 continue
             frames = np.arange(max(arrival - 15, 1), STEPS, 10)
             theirs, ours, ego = (beyond, frames), (vehicle, frames), (0, arrival + side * lag)
-            (front, back), (lead, rear) = (theirs, ours)[::side], ((vehicle, arrival), ego)[::side]
             slot = [
-                table(*lead, *rear, 1.0, 0.0, reach[0]),
-                table(*front, *back, 1.0, 0.0, reach[beyond] + SLOT_ROOM),
+                _in_order(side, (vehicle, arrival), ego, reach[0]),
+                _in_order(side, theirs, ours, reach[beyond] + SLOT_ROOM),
                 apart[~own | (apart[:, LEAD_FRAME] < arrival)],
             ]
             # A faster vehicle from behind is nearest at the end, so on arrival it only has to be no nearer.
@@ -109,11 +108,16 @@ def _cleared(limits: Limits, x: Floats, y: Floats, target: float) -> Floats | No
         theirs, ours = theirs[:, met], frames[met]
         aside = np.interp(theirs, frames, y[other]) - y[0, ours]
         if met.any() and GRAZING * width < np.abs(aside).min() < width:
-            lead, rear = ((other, theirs), (0, ours))[:: 1 if aside.mean() > 0 else -1]
-            more = np.concatenate([rows, table(*lead, *rear, 1.0, 0.0, width)])
-            if move := least_move(y, more, limits.across._replace(mobility=1.0 * (limits.across.mobility > 0))):
+            more = np.concatenate([rows, _in_order(aside.mean(), (other, theirs), (0, ours), width)])
+            if move := least_move(y, more, limits.across._replace(mobility=np.sign(limits.across.mobility))):
                 rows, cleared = more, move.tracks
     return None if cleared is y else cleared
+
+
+def _in_order(side: float, one: tuple[Any, Any], other: tuple[Any, Any], least: Floats | float) -> Floats:
+    """Conditions that put one (vehicle, frames) beyond the other, on the positive or the negative side."""
+    lead, rear = (one, other) if side > 0 else (other, one)
+    return table(*lead, *rear, 1.0, 0.0, least)
 
 
 def _pace(x: Floats) -> float:
