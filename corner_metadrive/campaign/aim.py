@@ -5,9 +5,12 @@ which the planner does not react is put right in one step. Otherwise the search 
 vehicles that the planner answers to, until it has one future on each side of the target; then it bisects between them.
 """
 
+from bisect import insort
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count, islice
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +29,7 @@ SLOTS = 4  # ways for a neighbour to move in, on each side of the ego
 BISECTIONS = 7
 NEARBY = 5  # vehicles that random pushes choose from
 IDLE = 4  # proposals that come to nothing, for each rollout of the budget
+_SHORTFALL = attrgetter("shortfall")
 
 
 class Aimed(NamedTuple):
@@ -39,10 +43,11 @@ class _Trial:
     scenario: Scenario
     witness: int | None
 
-    @property
+    @cached_property
     def too_safe(self) -> bool:
         return self.scenario.value > (self.scenario.target or 0.0)
 
+    @cached_property
     def shortfall(self) -> tuple[bool, float]:
         s = self.scenario
         # Far out in a sharp distribution, percentiles are all alike, and only the value shows progress.
@@ -73,11 +78,8 @@ class _Search:
         self.target, self.risk = scenario.target or 0.0, risk_named(scenario.risk)
         self.random = np.random.default_rng([scenario.history.key, scenario.draw])
         self.trials: list[_Trial] = []
-        self.bisected: set[_Trial] = set()
-
-    @property
-    def best(self) -> _Trial:
-        return min(self.trials, key=_Trial.shortfall)
+        self.best: _Trial
+        self.fresh: list[_Trial] = []  # sound trials that no bisection has used up, the nearest first
 
     def drive(self, positions: Floats, sound: bool = True) -> None:
         outcome, history = self.rollout(replace(self.scenario, positions=positions)), self.scenario.history
@@ -93,7 +95,11 @@ class _Search:
             )
         value = outcome.metrics["value"] or 0.0  # leaving the road has no value, and is the worst
         met = replace(self.scenario, positions=positions, value=value, sound=sound)
-        self.trials.append(_Trial(met, outcome.metrics["witness"]))
+        trial = _Trial(met, outcome.metrics["witness"])
+        self.best = min(self.best, trial, key=_SHORTFALL) if self.trials else trial
+        self.trials.append(trial)
+        if sound:
+            insort(self.fresh, trial, key=_SHORTFALL)
 
     def proposals(self) -> Iterator[Floats | None]:
         yield from self._settle(self.trials[-1], steps=3)
@@ -143,12 +149,11 @@ class _Search:
 
     def _bisect(self) -> Iterator[Floats | None]:
         """Between the nearest future that is too safe and the nearest that is too risky."""
-        fresh = sorted((t for t in self.trials if t not in self.bisected and t.scenario.sound), key=_Trial.shortfall)
-        ends = {trial.too_safe: trial for trial in reversed(fresh)}
+        ends = {trial.too_safe: trial for trial in reversed(self.fresh)}
         if len(ends) < 2:
             return
         begun = len(self.trials)
-        self.bisected.add(max(ends.values(), key=_Trial.shortfall))
+        self.fresh.remove(max(ends.values(), key=_SHORTFALL))
         for _ in range(BISECTIONS):
             risky, safe = ends[False].scenario, ends[True].scenario
             share = np.clip((self.target - risky.value) / (safe.value - risky.value), 0.25, 0.75)
@@ -157,4 +162,4 @@ class _Search:
             yield between
             ends[self.trials[-1].too_safe] = self.trials[-1]
         # They close in on a jump, where the planner changes its mind: there is nothing more to find between them.
-        self.bisected.update(self.trials[begun:])
+        self.fresh = [trial for trial in self.fresh if trial not in self.trials[begun:]]

@@ -42,7 +42,7 @@ class Kinematics:
             edges[: history.road.lanes + 1] = history.road.lane_edges
         self.x, self.y = self.positions[..., -1, 0], self.positions[..., -1, 1]
         self.vx, self.vy = np.maximum(self.velocities[..., -1, 0], 0.0), self.velocities[..., -1, 1]
-        self.ax, self.ay = np.moveaxis(self.acceleration(3), -1, 0)
+        self.ax = self.acceleration(3)[..., 0]
         self.lane = np.minimum((self.y[..., None] > self.lane_edges[:, None, 1:]).sum(axis=-1), self.lanes - 1)
         self.reach = (self.sizes + self.sizes[:, :1]) / 2  # centres closer than this to the ego's overlap it
 
