@@ -44,7 +44,7 @@ def line(row: Row) -> str:
         return "" if value is None else f"{value:{'.3g' if value < 999 else ',.0f'}} {row.unit}"
 
     measured, baseline, target = map(cell, (row.measured, row.baseline, row.target))
-    ratio = f"{row.baseline / row.measured:.3g}x" if row.baseline else ""
+    ratio = f"{row.baseline / row.measured:,.1f}x" if row.baseline else ""
     missed = ", **missed**" * (row.target is not None and row.measured > row.target)
     return f"| {row.name} | {measured} | {baseline} | {ratio} | {target}{missed} |"
 
