@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from corner_metadrive.episode.escape import Crash, Driven, certain_crash
 from corner_metadrive.episode.observation import OTHERS, desired_speed, fill_rows
 from corner_metadrive.episode.outcome import Outcome, assess
+from corner_metadrive.episode.overtime import LONGEST
 from corner_metadrive.episode.poses import COLUMNS, HEADING, VX, VY, X, Y, poses_of, write_script
 from corner_metadrive.episode.reactive import react_all
-from corner_metadrive.episode.rules import TRACK_COLUMNS, Flags, drive, judge, put_ego
+from corner_metadrive.episode.rules import CRASH_PENALTY, REWARD, TRACK_COLUMNS, Flags, drive, judge, put_ego
 from corner_metadrive.errors import InputError
 from corner_metadrive.scene import DT, FRAMES, MAX_LANES, Floats, Scenario
 
@@ -23,20 +25,24 @@ def check_traffic(traffic: str) -> None:
 
 
 class Episodes:
-    """Episodes that step together and do not affect each other. One that is done stands still until it is reloaded."""
+    """Episodes that step together and do not affect each other. One that is done stands still until it is reloaded.
 
-    def __init__(self, scenarios: Sequence[Scenario], *, traffic: str = "scripted") -> None:
+    With `drive_on`, an episode goes on past its script until its encounter is over.
+    """
+
+    def __init__(self, scenarios: Sequence[Scenario], *, traffic: str = "scripted", drive_on: bool = False) -> None:
         check_traffic(traffic)
         count, most = len(scenarios), max(scenario.history.vehicles for scenario in scenarios)
-        self.scenarios = list(scenarios)
+        room = LONGEST + 1 if drive_on else FRAMES
+        self.scenarios, self._drive_on = list(scenarios), drive_on
         self.frames = np.zeros(count, np.int64)
         self.done = np.zeros(count, bool)
-        self.hit = np.zeros(count, np.int64)  # the row of the vehicle that the ego touched, or 0
+        self.hit = np.zeros(count, np.int64)  # the row of the vehicle that the ego touched or is certain to, or 0
         self.off_road = np.zeros(count, bool)
         self.applied = np.zeros((count, 2))  # the last actions, within the limits
-        self.tracks = np.zeros((count, FRAMES, TRACK_COLUMNS))  # the egos'
-        self.states = np.zeros((count, FRAMES, most, COLUMNS))  # as driven; the others' are final one frame ahead
-        self._scripts = np.zeros_like(self.states) if traffic == "reactive" else None
+        self.tracks = np.zeros((count, room, TRACK_COLUMNS))  # the egos'
+        self.states = np.zeros((count, room, most, COLUMNS))  # as driven; the others' are final one frame ahead
+        self._scripts = np.zeros((count, FRAMES, most, COLUMNS)) if traffic == "reactive" else None
         self._sizes = np.zeros((count, most, 2))
         self._vehicles = np.zeros(count, np.int64)
         self._valid = np.zeros((count, OTHERS), bool)
@@ -44,6 +50,8 @@ class Episodes:
         self._lanes = np.zeros(count, np.int64)
         self._desired_speeds = np.zeros(count)
         self._clipped = np.zeros(count, np.int64)
+        self._cut_off = np.zeros(count, bool)
+        self._certain: dict[int, Crash] = {}  # of the episodes that ended just before theirs
         for episode, scenario in enumerate(scenarios):
             self.load(episode, scenario)
 
@@ -66,7 +74,8 @@ class Episodes:
         self.scenarios[episode] = scenario
         write_script(self.states[episode], scenario)
         if self._scripts is not None:
-            self._scripts[episode] = self.states[episode]
+            self._scripts[episode] = self.states[episode, :FRAMES]
+        self._certain.pop(episode, None)
         x, y, vx, vy, heading = self.states[episode, 0, 0, [X, Y, VX, VY, HEADING]]
         pose = x, y, heading, vx * np.cos(heading) + vy * np.sin(heading)
         self.tracks[episode, 0, :4] = pose
@@ -117,12 +126,17 @@ class Episodes:
     def place(self, poses: Floats) -> Floats:
         """Move on one frame with the egos at `poses` (B, 4), whatever moved them there, and return the rewards."""
         rewards = np.zeros(len(self))
-        judge(
-            rewards, poses, self.tracks, self.states, self._sizes, self._vehicles, self._lane_edges,
-            self._desired_speeds, self.frames, self.hit, self.off_road, self.done,
-        )  # fmt: skip
+        if judge(
+            rewards, poses, self.tracks, self.states, self._sizes, self._vehicles, self._lane_edges, self._lanes,
+            self._desired_speeds, self.frames, self.hit, self.off_road, self.done, self._cut_off,
+        ):  # fmt: skip
+            for episode in self._cut_off.nonzero()[0].tolist():
+                if crash := certain_crash(self._driven(episode)):
+                    self._certain[episode], self.hit[episode] = crash, crash.other
+                    rewards[episode] -= CRASH_PENALTY
+                    self.tracks[episode, -1, REWARD] = rewards[episode]
         if self._scripts is not None:
-            react_all(self.states, self._scripts, self._sizes, self._vehicles, self.frames, self.done)
+            react_all(self.states, self._scripts, self._sizes, self._vehicles, self.frames, self.done, self._drive_on)
         return rewards
 
     def poses(self, episode: int) -> Floats:
@@ -132,15 +146,16 @@ class Episodes:
     def outcome(self, episode: int) -> Outcome:
         if not self.done[episode]:
             raise RuntimeError("An episode has no outcome until it is done.")
-        return assess(
-            self.scenarios[episode],
-            self.states[episode],
-            None if self._scripts is None else self._scripts[episode],
-            self.tracks[episode, : self.frames[episode] + 1],
-            int(self.hit[episode]),
-            bool(self.off_road[episode]),
-            int(self._clipped[episode]),
-        )
+        driven, crash = self._driven(episode), self._certain.get(episode)
+        if crash is None and self.hit[episode]:
+            crash = Crash(driven.states[: len(driven.track)], driven.track, int(self.hit[episode]))
+        return assess(self.scenarios[episode], driven, crash, bool(self.off_road[episode]), int(self._clipped[episode]))
+
+    def _driven(self, episode: int) -> Driven:
+        history = self.scenarios[episode].history
+        script = None if self._scripts is None else self._scripts[episode]
+        track = self.tracks[episode, : self.frames[episode] + 1]
+        return Driven(self.states[episode], script, track, history.sizes.copy(), history.road, self._drive_on)
 
 
 def as_actions(actions: ArrayLike, shape: tuple[int, ...]) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 
-from corner_metadrive.compiled import helper, kernel
+from corner_metadrive.compiled import kernel
 from corner_metadrive.episode.poses import HEADING, X, Y
 from corner_metadrive.scene import Floats
 
@@ -55,7 +55,7 @@ def clearance(a: Box, b: Box) -> float:
     return min(from_a[2], from_b[2]) if max(max(from_a[0], from_a[1]), max(from_b[0], from_b[1])) > 0 else 0.0
 
 
-@helper
+@kernel
 def touched(states: Floats, sizes: Floats, vehicles: int) -> int:
     """The first vehicle that the ego touches in one frame's states, or 0."""
     ego = box_of(states, sizes, 0)

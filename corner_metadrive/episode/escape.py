@@ -1,18 +1,21 @@
-"""Whether a collision was avoidable: a search for a manoeuvre that starts once the threat shows, and replays clean.
+"""Searches for a manoeuvre that replays clean: was a collision avoidable, and can one that is coming still be avoided?
 
-Finding one proves it. Finding none proves nothing, since only a fixed family is tried.
+Finding one proves it. Finding none only says that a fixed family of them failed.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from corner_metadrive.compiled import kernel
 from corner_metadrive.episode.contact import touched
+from corner_metadrive.episode.overtime import carry_on
 from corner_metadrive.episode.poses import VX, VY, X, Y
 from corner_metadrive.episode.reactive import react
-from corner_metadrive.episode.rules import SPEED, put_ego
+from corner_metadrive.episode.rules import ACCELERATION, SPEED, TRACK_COLUMNS, put_ego
 from corner_metadrive.episode.vehicle import MAX_ACCELERATION, MIN_ACCELERATION, WHEELBASE_SHARE, limit, move
 from corner_metadrive.scene import DT, STEPS, Floats, Road
 
@@ -20,7 +23,8 @@ FORESIGHT = np.arange(1, 26) * 0.2  # s ahead at which present motion is checked
 DRIFT_LASTS = 3.0  # s for which sideways motion is expected to last
 TREND_FRAMES = 10  # accelerations are measured over 0.4 s
 LAPSE_FRAMES = 25  # a threat that goes away for longer than this was another one
-OVERTIME = 25  # frames past the horizon that an escape must also survive, or putting the crash off would count
+BEYOND = 25  # frames past the script and the crash that an escape must survive, or putting the crash off would count
+STOPPING = 150  # frames of full braking after that, which must hit nothing ahead; they stop a car from 54 m/s
 START_DELAYS = (0, 10, 25, 50)  # frames after the threat shows
 # Acceleration and for how many seconds, gentlest first. NaN: match the other vehicle's speed.
 PEDALS = [(0.0, 0.0), (math.nan, math.inf)] + [
@@ -37,8 +41,43 @@ SWERVE_HEADING = 0.35  # rad, at most
 @dataclass(frozen=True, eq=False)
 class Escape:
     start: int  # the frame up to which the ego drives as it did
-    actions: Floats  # (174 - start, 2), from there on
+    actions: Floats  # (frames, 2), from there on
     description: str
+
+
+class Driven(NamedTuple):
+    """An episode so far."""
+
+    states: Floats  # (frames, vehicles, 6); those after the track's end hold the script
+    script: Floats | None  # only if the traffic reacts
+    track: Floats  # the ego's
+    sizes: Floats
+    road: Road
+    drive_on: bool
+
+
+class Crash(NamedTuple):
+    """States and the ego's track, up to its contact with the vehicle `other`."""
+
+    states: Floats
+    track: Floats
+    other: int
+
+
+class Manoeuvre(NamedTuple):
+    pedal: float  # m/s²
+    seconds: float
+    lanes_left: int
+
+    def describe(self, start: int) -> str:
+        lasting = f" for {self.seconds:g} s" if self.seconds < math.inf else ""
+        pedal = f"{'brake' if self.pedal < 0 else 'accelerate'} at {abs(self.pedal):g} m/s²{lasting}"
+        pedal = "match its speed" if math.isnan(self.pedal) else pedal if self.pedal else "hold speed"
+        steering = ("swerve right", "keep the lane", "swerve left")[self.lanes_left + 1]
+        return f"from {start * DT:.2f} s, {pedal} and {steering}"
+
+
+FULL_BRAKING = Manoeuvre(MIN_ACCELERATION, math.inf, 0)
 
 
 def threat_frame(states: Floats, sizes: Floats, other: int) -> int:
@@ -61,58 +100,84 @@ def threat_frame(states: Floats, sizes: Floats, other: int) -> int:
     return int(frames[lapses[-1] + 1 if len(lapses) else 0])
 
 
-def find_escape(
-    states: Floats, script: Floats | None, track: Floats, sizes: Floats, road: Road, other: int
-) -> Escape | None:
-    """`states` run to the horizon and `track` to the contact. With a `script`, traffic reacts to each manoeuvre."""
-    seen = threat_frame(states[: len(track)], sizes, other)
-    actions, edges, reactive = np.empty((STEPS + OVERTIME, 2)), road.lane_edges, script is not None
-    for start in (seen + delay for delay in START_DELAYS if seen + delay < len(track) - 1):
-        scratch, lane = states.copy(), road.lane_of(track[start, 1])
-        for target in (near for near in (lane, lane + 1, lane - 1) if 0 <= near < road.lanes):
-            y = road.lane_centres[target]
-            for acceleration, seconds in PEDALS:
-                if replays_clean(
-                    actions, scratch, states if script is None else script, reactive, sizes, track[start], start,
-                    other, acceleration, seconds, y, edges[0], edges[-1],
-                ):  # fmt: skip
-                    return Escape(start, actions[start:STEPS], _describe(start, acceleration, seconds, target - lane))
+def find_escape(driven: Driven, crash: Crash) -> Escape | None:
+    """The gentlest way out, among those that start once the threat shows and before the episode ended."""
+    seen, until = threat_frame(crash.states, driven.sizes, crash.other), max(len(crash.track) - 1, STEPS) + BEYOND
+    for start in (seen + delay for delay in START_DELAYS if seen + delay < len(driven.track) - 1):
+        replay = _Replay(driven, start, until, crash.other)
+        if manoeuvre := next(replay.clean_manoeuvres(), None):
+            return Escape(start, replay.actions[start : min(until, len(driven.states) - 1)], manoeuvre.describe(start))
     return None
 
 
-def _describe(start: int, acceleration: float, seconds: float, lanes_left: int) -> str:
-    lasting = f" for {seconds:g} s" if seconds < math.inf else ""
-    pedal = f"{'brake' if acceleration < 0 else 'accelerate'} at {abs(acceleration):g} m/s²{lasting}"
-    pedal = "match its speed" if math.isnan(acceleration) else pedal if acceleration else "hold speed"
-    return f"from {start * DT:.2f} s, {pedal} and {('swerve right', 'keep the lane', 'swerve left')[lanes_left + 1]}"
+def certain_crash(driven: Driven) -> Crash | None:
+    """The crash that full braking leads to from the episode's end, if it is with a vehicle ahead and has no escape."""
+    end = len(driven.track) - 1
+    braking = _Replay(driven, end, end + BEYOND, 0)
+    frame = braking.failure(FULL_BRAKING)
+    other = frame and touched(braking.states[frame], driven.sizes, len(driven.sizes))
+    if not other or driven.states[end, other, X] < driven.states[end, 0, X]:
+        return None
+    if any(_Replay(driven, end, frame + BEYOND, other).clean_manoeuvres()):
+        return None
+    return Crash(braking.states[: frame + 1], braking.track[: frame + 1], other)
+
+
+class _Replay:
+    """Drives an episode again from frame `start` to `until`. Its arrays hold the manoeuvre that was tried last."""
+
+    def __init__(self, driven: Driven, start: int, until: int, other: int) -> None:
+        self._driven, self._start, self._until, self._other = driven, start, until, other
+        self._lane = int(driven.road.lane_of(driven.track[start, 1]))
+        frames, known = until + STOPPING + 1, max(start, STEPS) + 1
+        self.actions, self.track = np.empty((frames, 2)), np.zeros((frames, TRACK_COLUMNS))
+        self.states = np.empty((frames, *driven.states.shape[1:]))
+        self.states[:known], self.track[: start + 1] = driven.states[:known], driven.track[: start + 1]
+
+    def clean_manoeuvres(self) -> Iterator[Manoeuvre]:
+        sides = [side for side in (0, 1, -1) if 0 <= self._lane + side < self._driven.road.lanes]
+        family = (Manoeuvre(pedal, seconds, side) for side in sides for pedal, seconds in PEDALS)
+        return (manoeuvre for manoeuvre in family if not self.failure(manoeuvre))
+
+    def failure(self, manoeuvre: Manoeuvre) -> int:
+        """The frame in which the manoeuvre touches a vehicle or leaves the road, or 0."""
+        _, script, _, sizes, road, drive_on = self._driven
+        return _drive_manoeuvre(
+            self.actions, self.track, self.states, self.states if script is None else script, script is not None,
+            drive_on, sizes, road.lane_edges.copy(), self._start, self._until, self._other, manoeuvre.pedal,
+            manoeuvre.seconds, road.lane_centres[self._lane + manoeuvre.lanes_left],
+        )  # fmt: skip
 
 
 @kernel
-def replays_clean(
-    actions: Floats, states: Floats, script: Floats, reactive: bool, sizes: Floats, pose: Floats, start: int,
-    other: int, pedal: float, seconds: float, target_y: float, right_edge: float, left_edge: float,
-) -> bool:  # fmt: skip
-    """Drive one manoeuvre from `pose` under the episode's rules. Overwrites `actions`, and `states` after `start`."""
-    x, y, heading, speed, length = pose[0], pose[1], pose[2], pose[SPEED], sizes[0, 0]
-    overtime = states[STEPS]
-    for frame in range(start, STEPS + OVERTIME):
+def _drive_manoeuvre(
+    actions: Floats, track: Floats, states: Floats, script: Floats, reactive: bool, drive_on: bool, sizes: Floats,
+    lane_edges: Floats, start: int, until: int, other: int, pedal: float, seconds: float, target_y: float,
+) -> int:  # fmt: skip
+    """Overwrites `actions`, `track` and `states` after `start`. From `until` on, the ego brakes to a stop."""
+    x, y, heading, speed, length = track[start, 0], track[start, 1], track[start, 2], track[start, SPEED], sizes[0, 0]
+    for frame in range(start, until + STOPPING):
         acceleration = pedal if (frame - start) * DT < seconds else 0.0
         if math.isnan(pedal):
-            acceleration = (states[min(frame, STEPS), other, VX] - speed) / RESPONSE
+            acceleration = (states[frame, other, VX] - speed) / RESPONSE
+        if frame >= until:
+            acceleration = MIN_ACCELERATION
         sideways = min(max(SWERVE_GAIN * (target_y - y), -SWERVE_SPEED), SWERVE_SPEED)
         course = min(max(math.atan2(sideways, speed), -SWERVE_HEADING), SWERVE_HEADING)
         steering = math.atan2((course - heading) / RESPONSE * WHEELBASE_SHARE * length, speed)
         actions[frame, 0], actions[frame, 1] = limit(speed, acceleration, steering, length)
         x, y, heading, speed = move(x, y, heading, speed, actions[frame, 0], actions[frame, 1], length, DT)
-        if frame < STEPS and reactive:
-            react(states, script, sizes, len(sizes), frame)
-        if frame == STEPS:
-            overtime = overtime.copy()
         if frame >= STEPS:
-            for vehicle in range(1, len(sizes)):
-                overtime[vehicle, X] += overtime[vehicle, VX] * DT
-        scene = states[frame + 1] if frame < STEPS else overtime
+            carry_on(states, sizes, len(sizes), lane_edges, frame)
+        elif reactive:
+            react(states, script, sizes, len(sizes), frame, drive_on)
+        scene, pose = states[frame + 1], track[frame + 1]
         put_ego(scene, x, y, heading, speed)
-        if y < right_edge or y > left_edge or touched(scene, sizes, len(sizes)) > 0:
-            return False
-    return True
+        pose[0], pose[1], pose[2], pose[SPEED] = x, y, heading, speed
+        pose[ACCELERATION] = (speed - track[frame, SPEED]) / DT
+        hit = touched(scene, sizes, len(sizes))
+        if frame >= until and (scene[hit, X] < x if hit > 0 else speed == 0):
+            return 0  # the last stop only looks for a crash ahead, and is no part of the escape
+        if hit > 0 or y < lane_edges[0] or y > lane_edges[-1]:
+            return frame + 1
+    return 0

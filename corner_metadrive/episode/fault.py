@@ -1,10 +1,10 @@
-"""Where the ego was hit, how hard, and whose fault it was: nuPlan's rules, and two cases that they miss."""
+"""Where the ego was hit, how hard, and whose fault it was: after nuPlan's rules, as docs/metrics.md sets out."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from corner_metadrive.episode.contact import box_of, gaps
+from corner_metadrive.episode.contact import box_of, clearance, gaps
 from corner_metadrive.episode.metrics import IN_LANE, STRADDLE_FRAMES
 from corner_metadrive.episode.poses import HEADING, VX, VY, X, Y
 from corner_metadrive.episode.rules import ACCELERATION, SPEED, Flags
@@ -22,6 +22,7 @@ BRAKE_CHECK = 1.0  # m/s: hard braking that sheds less than this is a twitch
 class Collision:
     side: str  # of the ego: front, rear or side
     closing_speed: float  # m/s, square to that side
+    impact_speed: float  # m/s, the whole difference of the two velocities
     at_fault: bool
     rule: str  # the one that decided the fault
 
@@ -29,7 +30,8 @@ class Collision:
 def judge_collision(states: Floats, track: Floats, sizes: Floats, road: Road, other: int) -> Collision:
     """The verdict on the contact with `other` in the last of `states` (frames, vehicles, 6)."""
     side, closing_speed = _impact(states, sizes, other)
-    return Collision(side, closing_speed, *_fault(side, states, track, sizes, road, other))
+    impact_speed = float(np.hypot(*(states[-1, 0, VX : VY + 1] - states[-1, other, VX : VY + 1])))
+    return Collision(side, closing_speed, impact_speed, *_fault(side, states, track, sizes, road, other))
 
 
 def _impact(states: Floats, sizes: Floats, other: int) -> tuple[str, float]:
@@ -56,6 +58,8 @@ def _fault(side: str, states: Floats, track: Floats, sizes: Floats, road: Road, 
         return True, "other_stopped"
     if side != "side":
         return (True, "front") if side == "front" else (False, "hit_from_behind")
+    if _led_with_the_bumper(states[-1], sizes, other):
+        return True, "front_corner"
     within = ((depths[:, 0] > 0).sum(axis=1) == 1) & _on_road(states[:, 0], sizes[0], road)
     if within[-1]:
         return False, "in_lane"
@@ -64,6 +68,14 @@ def _fault(side: str, states: Floats, track: Floats, sizes: Floats, road: Road, 
     if kept_to_start and not within.any() and len(states) <= STRADDLE_FRAMES:
         return False, "started_between_lanes"
     return True, "between_lanes"
+
+
+def _led_with_the_bumper(scene: Floats, sizes: Floats, other: int) -> bool:
+    """Whether the ego's front bumper touches a vehicle that it was gaining on faster than the two were converging."""
+    x, y, heading, half_length, half_width = box_of(scene, sizes, 0)
+    bumper = x + half_length * np.cos(heading), y + half_length * np.sin(heading), heading, 0.0, half_width
+    gaining, converging = scene[0, VX : VY + 1] - scene[other, VX : VY + 1]
+    return bool(gaining > abs(converging) and clearance(bumper, box_of(scene, sizes, other)) == 0)
 
 
 def _half_spans(states: Floats, sizes: Floats) -> Floats:

@@ -1,4 +1,7 @@
-"""Measures of a driven episode that need no reference: gaps, times to collision and comfort."""
+"""Measures of a driven episode that need no reference: gaps, times to collision and comfort.
+
+Extremes cover the whole episode. The paper's measures, and sums that grow with time, stop where the script does.
+"""
 
 import math
 
@@ -7,18 +10,20 @@ from corner_metadrive.episode.contact import box_of, clearance, least_clearance
 from corner_metadrive.episode.poses import VX, X, Y
 from corner_metadrive.episode.rules import ACCELERATION, LATERAL_ACCELERATION, REWARD, SPEED
 from corner_metadrive.episode.vehicle import HARD_BRAKE
-from corner_metadrive.scene import DT, Floats
+from corner_metadrive.scene import DT, STEPS, Floats
 
 IN_LANE = 0.3  # m of a vehicle's width inside a lane, for it to count as in it
 TET_THRESHOLD = 3.0  # s
 JERK_FRAMES = 5  # jerk is the change of acceleration over 0.2 s
 CLOSING = 1e-6  # m/s; less is rounding
 STRADDLE_FRAMES = 100  # an ego that starts between lanes has the 4 s of a lane change to finish the move
+TAKEOVER = 0.4  # s: a leader that brakes at 7 m/s² from the start has lost only half a metre by then
+EASED = HARD_BRAKE / 2  # m/s²: braking at the takeover lasts until it falls below this
 
 PROXIMITY = ("min_gap", "min_ttc", "rear_tet", "rear_tet_time", "straddle_time")
 MOTION = (
-    "min_acceleration", "hard_brake_time", "max_jerk", "max_lateral_acceleration", "lateral_travel", "overspeed",
-    "reward",
+    "min_acceleration", "hard_brake_time", "later_brake_time", "max_jerk", "max_lateral_acceleration",
+    "lateral_travel", "overspeed", "reward",
 )  # fmt: skip
 
 
@@ -34,7 +39,7 @@ def proximity(states: Floats, sizes: Floats, vehicles: int, lane_edges: Floats) 
             lane += 1
         straddles = ego[1] - ego[4] < lane_edges[lane] or ego[1] + ego[4] > lane_edges[lane + 1]
         settling = settling and straddles and frame <= STRADDLE_FRAMES
-        straddled += straddles and not settling
+        straddled += straddles and not settling and frame <= STEPS
         front_gap, rear_gap, front_closing, rear_closing = math.inf, math.inf, 0.0, 0.0
         for vehicle in range(1, vehicles):
             other = box_of(scene, sizes, vehicle)
@@ -51,7 +56,7 @@ def proximity(states: Floats, sizes: Floats, vehicles: int, lane_edges: Floats) 
                 rear_gap, rear_closing = gap, faster
         if front_closing > CLOSING:
             min_ttc = min(min_ttc, front_gap / front_closing)
-        if frame < len(states) - 1 and rear_gap < TET_THRESHOLD * rear_closing:
+        if frame < min(len(states) - 1, STEPS) and rear_gap < TET_THRESHOLD * rear_closing:
             exposed, first_exposed = exposed + 1, min(first_exposed, frame * DT)
     return min_gap, min_ttc, exposed * DT, first_exposed, straddled * DT
 
@@ -60,14 +65,18 @@ def proximity(states: Floats, sizes: Floats, vehicles: int, lane_edges: Floats) 
 def motion(track: Floats, desired_speed: float) -> tuple[float, ...]:
     """The values of MOTION over the ego's track; infinite for what never happened."""
     least, first_hard, jerk, lateral, travel, overspeed, reward = math.inf, math.inf, 0.0, 0.0, 0.0, 0.0, 0.0
+    later_hard, taking_over = math.inf, True
     for frame in range(1, len(track)):
-        least = min(least, track[frame, ACCELERATION])
-        if least < -HARD_BRAKE:
-            first_hard = min(first_hard, frame * DT)
+        time, braking = frame * DT, -track[frame, ACCELERATION]
+        least = min(least, -braking)
+        taking_over = time <= TAKEOVER or (taking_over and first_hard <= TAKEOVER and braking > EASED)
+        if braking > HARD_BRAKE and frame <= STEPS:
+            first_hard = min(first_hard, time)
+            later_hard = later_hard if taking_over else min(later_hard, time)
         if frame > JERK_FRAMES:
             jerk = max(jerk, abs(track[frame, ACCELERATION] - track[frame - JERK_FRAMES, ACCELERATION]))
         lateral = max(lateral, abs(track[frame, LATERAL_ACCELERATION]))
-        travel += abs(track[frame, Y] - track[frame - 1, Y])
+        travel += abs(track[frame, Y] - track[frame - 1, Y]) if frame <= STEPS else 0.0
         overspeed = max(overspeed, track[frame, SPEED] - desired_speed)
         reward += track[frame, REWARD]
-    return least, first_hard, jerk / (JERK_FRAMES * DT), lateral, travel, overspeed, reward
+    return least, first_hard, later_hard, jerk / (JERK_FRAMES * DT), lateral, travel, overspeed, reward

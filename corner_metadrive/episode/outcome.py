@@ -1,12 +1,13 @@
 """What came of one episode: its row of the episode table, and the tracks that were driven."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from corner_metadrive.episode.escape import Escape, find_escape
+from corner_metadrive.episode.escape import Crash, Driven, Escape, find_escape
 from corner_metadrive.episode.fault import judge_collision
 from corner_metadrive.episode.metrics import MOTION, PROXIMITY, motion, proximity
 from corner_metadrive.episode.observation import desired_speed
@@ -25,11 +26,12 @@ SCHEMA: dict[str, type] = {
     "generated_percentile": float, "generated_percentile_low": float, "generated_percentile_high": float,
     "status": str, "duration": float, "pet": float, "value": float, "percentile": float, "percentile_low": float,
     "percentile_high": float, "encounter": str, "witness": int, "collision": str, "rear_collision": bool,
-    "closing_speed": float, "at_fault": bool, "fault_rule": str, "avoidable": bool, "escape": str, "off_road": bool,
-    "hard_brake": bool, "hard_brake_time": float, "min_acceleration": float, "rear_tet": float, "rear_tet_time": float,
-    "min_ttc": float, "min_gap": float, "progress": float, "progress_ratio": float, "overspeed": float,
-    "max_jerk": float, "max_lateral_acceleration": float, "lateral_travel": float, "straddle_time": float,
-    "clipped_actions": int, "reward": float,
+    "contact_time": float, "closing_speed": float, "impact_speed": float, "at_fault": bool, "fault_rule": str,
+    "avoidable": bool, "escape": str, "off_road": bool, "hard_brake": bool, "hard_brake_time": float,
+    "later_brake_time": float, "min_acceleration": float, "rear_tet": float, "rear_tet_time": float, "min_ttc": float,
+    "min_gap": float, "progress": float, "progress_ratio": float, "overspeed": float, "max_jerk": float,
+    "max_lateral_acceleration": float, "lateral_travel": float, "straddle_time": float, "clipped_actions": int,
+    "reward": float,
 }  # fmt: skip
 
 
@@ -82,41 +84,50 @@ def request_columns(scenario: Scenario) -> dict[str, Any]:
     }
 
 
-def assess(
-    scenario: Scenario, states: Floats, script: Floats | None, track: Floats, hit: int, off_road: bool, clipped: int
-) -> Outcome:
-    """Score an episode. `track` ends where it ended; `hit` is the row of the vehicle that the ego touched, or 0."""
-    history, frames = scenario.history, len(track)
-    road, sizes, driven = history.road, history.sizes.copy(), states[:frames]
-    positions = np.ascontiguousarray(driven[:, : history.vehicles, :2].swapaxes(0, 1))
-    measured = (*proximity(driven, sizes, history.vehicles, road.lane_edges), *motion(track, desired_speed(history)))
-    progress = float(track[-1, 0] - track[0, 0])
+def assess(scenario: Scenario, driven: Driven, crash: Crash | None, off_road: bool, clipped: int) -> Outcome:
+    """Score an episode. A crash that was certain when it ended is longer than its track."""
+    history, track, sizes, frames = scenario.history, driven.track, driven.sizes, len(driven.track)
+    states = driven.states[:frames]
+    positions = np.ascontiguousarray(states[:, : history.vehicles, :2].swapaxes(0, 1))
+    proximities = proximity(states, sizes, history.vehicles, history.road.lane_edges)
+    measured = (*proximities, *motion(track, desired_speed(history)))
+    progress = float(track[:FRAMES][-1, 0] - track[0, 0])
     scripted_progress = float(scenario.positions[0, -1, 0] - scenario.positions[0, 0, 0])
     row = dict.fromkeys(SCHEMA) | request_columns(scenario)
     row.update((name, value) for name, value in zip(PROXIMITY + MOTION, measured, strict=True) if value < math.inf)
     row.update(
-        status="ok" if hit or off_road or frames == FRAMES else "ended_early", duration=round((frames - 1) * DT, 2),
+        status="ok" if crash or off_road or frames >= FRAMES else "ended_early", duration=round((frames - 1) * DT, 2),
         encounter="none", collision="none", rear_collision=False, at_fault=False, avoidable=False, off_road=off_road,
         hard_brake=row["hard_brake_time"] is not None, clipped_actions=clipped, progress=progress,
         progress_ratio=max(progress, LEAST_DISTANCE) / max(scripted_progress, LEAST_DISTANCE),
     )  # fmt: skip
-    escape = None
-    if hit:
-        collision = judge_collision(driven[:, : history.vehicles], track, sizes, road, hit)
-        escape = find_escape(states, script, track, sizes, road, hit)
+    # The reference knows only the script's 6.96 s, so PET and its percentile do too.
+    if crash and len(crash.track) <= FRAMES:
+        row.update(_risk_columns(scenario, positions, Pet(0.0, crash.other, None, *[row["duration"]] * 2), 0.0))
+    elif frames - off_road >= FRAMES:  # an episode that was cut short must not look safe
+        scripted = positions[:, :FRAMES]
+        pet = min_pet(scripted, sizes)
+        value = pet.value if scenario.risk == "pet" else risk_named(scenario.risk).measure(history, scripted)
+        row.update(_risk_columns(scenario, scripted, pet, value))
+    escape = crash and find_escape(driven, crash)
+    if crash:
+        collision = judge_collision(crash.states[:, : history.vehicles], crash.track, sizes, history.road, crash.other)
         row.update(
-            collision=collision.side, rear_collision=collision.side == "rear", closing_speed=collision.closing_speed,
-            at_fault=collision.at_fault, fault_rule=collision.rule, avoidable=escape is not None,
-            escape=escape and escape.description, min_ttc=0.0 if collision.side == "front" else row["min_ttc"],
+            collision=collision.side, rear_collision=collision.side == "rear" and len(crash.track) <= FRAMES,
+            contact_time=round((len(crash.track) - 1) * DT, 2), witness=crash.other,
+            closing_speed=collision.closing_speed, impact_speed=collision.impact_speed, at_fault=collision.at_fault,
+            fault_rule=collision.rule, avoidable=escape is not None, escape=escape and escape.description,
+            min_ttc=0.0 if collision.side == "front" else row["min_ttc"],
         )  # fmt: skip
-        contact = Pet(0.0, hit, None, row["duration"], row["duration"])
-        row.update(_risk_columns(scenario, positions, contact, 0.0))
-    elif frames == FRAMES and not off_road:  # an episode that was cut short must not look safe
-        pet = min_pet(positions, sizes)
-        value = pet.value if scenario.risk == "pet" else risk_named(scenario.risk).measure(history, positions)
-        row.update(_risk_columns(scenario, positions, pet, value))
-    reacted = script is not None and driven[-1, 1 : history.vehicles, LAG].any()
-    return Outcome(row, track[:, :5].copy(), positions[1:] if reacted else None, escape)
+    off_script = frames > FRAMES or states[-1, 1 : history.vehicles, LAG].any()
+    return Outcome(row, track[:, :5].copy(), positions[1:] if off_script else None, escape)
+
+
+def describe_collision(row: Mapping[str, Any]) -> str:
+    """Such as "front collision at 11.0 m/s"."""
+    speed = row["closing_speed"] if row["impact_speed"] is None else row["impact_speed"]  # run format 1 has no other
+    certain = row["contact_time"] > row["duration"]
+    return f"{row['collision']} collision {'certain, ' * certain}at {speed:.1f} m/s"
 
 
 def _risk_columns(scenario: Scenario, positions: Floats, pet: Pet, value: float) -> dict[str, Any]:
@@ -124,7 +135,7 @@ def _risk_columns(scenario: Scenario, positions: Floats, pet: Pet, value: float)
     return {
         "pet": pet.value,
         "value": value,
-        "percentile": scenario.reference.nearest_percentile(value, scenario.p),
+        "percentile": (low + high) / 2,
         "percentile_low": low,
         "percentile_high": high,
         "encounter": encounter_type(positions, scenario.sizes, scenario.history.road, pet),

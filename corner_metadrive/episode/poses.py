@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from corner_metadrive.compiled import kernel
+from corner_metadrive.compiled import helper, kernel
 from corner_metadrive.scene import DT, FRAMES, STOPPED, Floats, Scenario
 
 # The columns of a vehicle's state. LAG is how many frames it has fallen behind its script by braking for the ego.
@@ -23,14 +23,25 @@ CRAWL = 2.0  # m/s; below it the direction of a measured velocity is mostly nois
 MAX_SWING = 1.0  # m that a vehicle's ends may stand out sideways: tracks that slide across a jam must not spin it
 
 
+@helper
+def dragged(sine: float, along: float, across: float, speed: float, length: float) -> float:
+    """The sine of a heading after a move. The tail is dragged behind the centre, so it follows distance, not jitter."""
+    half = length / 2
+    if speed >= STOPPED:
+        along, across = half * math.sqrt(1 - sine**2) + max(along, 0.0), half * sine + across
+        sine = across / math.sqrt(along**2 + across**2)
+    steepest = min(MAX_SWING / half, 0.5)
+    return 0.0 if abs(sine) < 1e-12 else min(max(sine, -steepest), steepest)  # denormal numbers are slow
+
+
 @kernel
 def fill_states(states: Floats, positions: Floats, velocities: Floats, sizes: Floats) -> None:
     """Fill `states` (frames, vehicles, 6) from `positions` (vehicles, frames, 2) and the anchor's velocities."""
     for vehicle in range(len(positions)):
-        track, half = positions[vehicle], sizes[vehicle, 0] / 2
-        steepest = min(MAX_SWING / half, 0.5)
+        track, length = positions[vehicle], sizes[vehicle, 0]
         vx, vy = max(velocities[vehicle, 0], 0.0), velocities[vehicle, 1]
         sine = vy / math.hypot(max(vx, CRAWL), vy) if math.hypot(vx, vy) >= STOPPED else 0.0
+        sine = dragged(sine, 0.0, 0.0, 0.0, length)
         for frame in range(len(track)):
             if frame > 0:
                 vx = vy = 0.0
@@ -40,14 +51,8 @@ def fill_states(states: Floats, positions: Floats, velocities: Floats, sizes: Fl
                     vx += SLOPE[back] * (track[known, 0] + early * velocities[vehicle, 0] - track[frame, 0])
                     vy += SLOPE[back] * (track[known, 1] + early * velocities[vehicle, 1] - track[frame, 1])
                 vx = max(vx, 0.0)
-                if vx >= STOPPED:
-                    # The tail is dragged behind the centre, so the heading follows distance covered, not jitter.
-                    along = half * math.sqrt(1 - sine**2) + max(track[frame, 0] - track[frame - 1, 0], 0.0)
-                    across = half * sine + track[frame, 1] - track[frame - 1, 1]
-                    sine = across / math.sqrt(along**2 + across**2)
-            sine = min(max(sine, -steepest), steepest)
-            if abs(sine) < 1e-12:  # it would decay into denormal numbers, which are slow
-                sine = 0.0
+                along, across = track[frame, 0] - track[frame - 1, 0], track[frame, 1] - track[frame - 1, 1]
+                sine = dragged(sine, along, across, vx, length)
             state = states[frame, vehicle]
             state[X], state[Y], state[VX], state[VY] = track[frame, 0], track[frame, 1], vx, vy
             state[HEADING], state[LAG] = math.asin(sine), 0.0
@@ -61,11 +66,11 @@ def write_script(states: Floats, scenario: Scenario) -> None:
 def poses(scenario: Scenario, ego: Floats | None = None, others: Floats | None = None) -> Floats:
     """x, y and heading of every vehicle as simulated: (vehicles, frames, 3).
 
-    `ego` and `others` are an outcome's; they replace the script, and end it where the episode ended.
+    `ego` and `others` are an outcome's; they replace the script, and last as long as the episode did.
     """
     positions = scenario.positions[:, : FRAMES if ego is None else len(ego)].copy()
-    if others is not None:
-        positions[1:] = others
+    if ego is not None and others is not None:
+        positions = np.ascontiguousarray(np.concatenate([ego[None, :, :2], others]))
     positions.flags.writeable = False  # the type that the kernel is compiled for
     states = np.empty((positions.shape[1], len(positions), COLUMNS))
     fill_states(states, positions, scenario.history.velocities[:, -1].copy(), scenario.sizes)

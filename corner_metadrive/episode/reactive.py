@@ -33,7 +33,9 @@ def scripted(script: Floats, vehicle: int, clock: float, column: int) -> float:
 
 
 @helper
-def braking_for(states: Floats, script: Floats, sizes: Floats, frame: int, vehicle: int, leader: int) -> float:
+def braking_for(
+    states: Floats, script: Floats, sizes: Floats, frame: int, vehicle: int, leader: int, drive_on: bool
+) -> float:
     """The steady deceleration that keeps `vehicle` behind `leader`; minus infinity if it has no cause to heed it."""
     own, ahead = states[frame, vehicle], states[frame, leader]
     reach = (sizes[vehicle, 0] + sizes[leader, 0]) / 2
@@ -51,9 +53,11 @@ def braking_for(states: Floats, script: Floats, sizes: Floats, frame: int, vehic
         final_speed = ahead[VX] - slowing * braked
         room = gap + final_speed * time + slowing * braked**2 / 2
         covered = speed * time if own[LAG] > 0 else scripted(script, vehicle, clock + later, X) - own[X]
+        if drive_on and own[LAG] == 0:
+            covered += max(frame + later - STEPS, 0) * DT * script[STEPS, vehicle, VX]
         if needed == -math.inf and covered > room + 2 * reach:
             break  # it is past the leader before their paths meet
-        if covered > room and frame + later < STEPS + STRIDE:
+        if covered > room and (drive_on or frame + later < STEPS + STRIDE):
             crash = min(crash, time)
         room -= min(STANDING_GAP, max(gap, 0.0)) + TIME_GAP * final_speed * (later / LOOK_AHEAD) ** 2
         braking = 2 * (speed * time - room) / time**2
@@ -66,15 +70,18 @@ def braking_for(states: Floats, script: Floats, sizes: Floats, frame: int, vehic
 
 
 @kernel
-def react(states: Floats, script: Floats, sizes: Floats, vehicles: int, frame: int) -> None:
-    """Write the other vehicles' states at `frame + 1`, from what they see at `frame`."""
+def react(states: Floats, script: Floats, sizes: Floats, vehicles: int, frame: int, drive_on: bool) -> None:
+    """Write the other vehicles' states at `frame + 1`, from what they see at `frame`.
+
+    A crash that would come after the script's end is a reason to brake only in an episode that drives on.
+    """
     for vehicle in range(1, vehicles):
         lag, speed, braking = states[frame, vehicle, LAG], states[frame, vehicle, VX], -math.inf
         for leader in range(vehicles):
             x, y = states[frame, leader, X], states[frame, leader, Y]
             departed = max(script[frame, leader, X] - x, abs(script[frame, leader, Y] - y)) > DEPARTURE
             if (departed or lag > 0 or states[frame, leader, LAG] > 0) and x > states[frame, vehicle, X]:
-                braking = max(braking, braking_for(states, script, sizes, frame, vehicle, leader))
+                braking = max(braking, braking_for(states, script, sizes, frame, vehicle, leader, drive_on))
         clock, share, after = frame - lag, 1.0, math.inf
         if lag > 0 or braking > -math.inf:
             after = max(speed + min(max(-braking, MIN_ACCELERATION), RECOVERY) * DT, 0.0)
@@ -91,7 +98,9 @@ def react(states: Floats, script: Floats, sizes: Floats, vehicles: int, frame: i
 
 
 @kernel
-def react_all(states: Floats, scripts: Floats, sizes: Floats, vehicles: Ints, frames: Ints, done: Flags) -> None:
+def react_all(
+    states: Floats, scripts: Floats, sizes: Floats, vehicles: Ints, frames: Ints, done: Flags, drive_on: bool
+) -> None:
     for episode in range(len(states)):
-        if not done[episode]:
-            react(states[episode], scripts[episode], sizes[episode], vehicles[episode], frames[episode])
+        if not done[episode] and frames[episode] < STEPS:
+            react(states[episode], scripts[episode], sizes[episode], vehicles[episode], frames[episode], drive_on)

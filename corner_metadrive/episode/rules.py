@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from corner_metadrive.compiled import kernel
 from corner_metadrive.episode.contact import touched
+from corner_metadrive.episode.overtime import carry_on, encounter_is_open
 from corner_metadrive.episode.poses import HEADING, VX, VY, X, Y
 from corner_metadrive.episode.vehicle import HARD_BRAKE, limit, move
 from corner_metadrive.scene import DT, STEPS, Floats, Ints
@@ -64,10 +65,16 @@ def put_ego(states: Floats, x: float, y: float, heading: float, speed: float) ->
 @kernel
 def judge(
     rewards: Floats, poses: Floats, tracks: Floats, states: Floats, sizes: Floats, vehicles: Ints, lane_edges: Floats,
-    desired_speeds: Floats, frames: Ints, hit: Ints, off_road: Flags, done: Flags,
-) -> None:  # fmt: skip
-    """Move each running episode on one frame, with its ego at `poses`; find what it earns and whether it ends."""
+    lanes: Ints, desired_speeds: Floats, frames: Ints, hit: Ints, off_road: Flags, done: Flags, cut_off: Flags,
+) -> bool:  # fmt: skip
+    """Move each running episode on one frame, with its ego at `poses`; find what it earns and whether it ends.
+
+    Past the script, an episode goes on while its encounter is open and `tracks` has room. One that runs out of room
+    first is marked in `cut_off`. Returns whether any is.
+    """
+    any_cut_off = False
     for episode in range(len(poses)):
+        cut_off[episode] = False
         if done[episode]:
             continue
         frames[episode] += 1
@@ -81,9 +88,18 @@ def judge(
         hit[episode] = touched(scene, sizes[episode], vehicles[episode])
         off_road[episode] = y < lane_edges[episode, 0] or y > lane_edges[episode, -1]
         crashed = hit[episode] > 0 or off_road[episode]
-        done[episode] = crashed or frame == STEPS
+        done[episode] = crashed
+        if frame >= STEPS and not crashed:
+            edges = lane_edges[episode, : lanes[episode] + 1]
+            still_open = encounter_is_open(states[episode], sizes[episode], vehicles[episode], edges, frame)
+            cut_off[episode] = still_open and frame == tracks.shape[1] - 1
+            done[episode] = cut_off[episode] or not still_open
+            any_cut_off |= cut_off[episode]
+            if not done[episode]:
+                carry_on(states[episode], sizes[episode], vehicles[episode], edges, frame)
         pace = max(1 - abs(scene[0, VX] - desired) / desired, 0.0)
         discomfort = min((along * along + across * across) / HARD_BRAKE**2, 1.0)
         rewards[episode] = DT * (pace - COMFORT_WEIGHT * discomfort) - (CRASH_PENALTY if crashed else 0.0)
         now[0], now[1], now[2], now[SPEED] = x, y, heading, speed
         now[ACCELERATION], now[LATERAL_ACCELERATION], now[REWARD] = along, across, rewards[episode]
+    return any_cut_off
