@@ -16,7 +16,7 @@ import polars as pl
 from benchmarks import further_faults
 from corner_metadrive.campaign import gate_checks
 from corner_metadrive.campaign.driver import episode_seed
-from corner_metadrive.campaign.gate_metrics import AVOIDABLE_AT_FAULT
+from corner_metadrive.campaign.gate_metrics import AT_FAULT, AVOIDABLE_AT_FAULT
 from corner_metadrive.campaign.gate_verdict import overall
 from corner_metadrive.campaign.requests import PART, in_parts, pieces
 from corner_metadrive.campaign.rows import episode_table
@@ -48,7 +48,7 @@ def drive(spec, scenarios, traffic):
     """The episode table. A planner that is not batched gets a copy for each episode, so that they step together."""
     planner, rows = spec.load(), []
     for part in pieces(scenarios, PART):
-        episodes, seeds = Episodes(part, traffic=traffic), [episode_seed(0, scenario) for scenario in part]
+        episodes, seeds = Episodes(part, traffic=traffic, drive_on=True), [episode_seed(0, each) for each in part]
         copies = [] if planner.batched else [PlannerSpec(copy.deepcopy(planner.driver)).load() for _ in part]
         for each, scenario, seed in zip(copies, part, seeds, strict=False):
             each.reset(scenario.history, seed)
@@ -82,7 +82,7 @@ def main():
     print(*notices, f"regression on the {options.split} pool: {size} clusters", sep="\n")
 
     def checks_of(table):
-        return gate_checks.against_baseline(baseline, table, suite.all_margins, str)
+        return gate_checks.against_baseline(baseline, table, suite.all_margins, suite.all_limits, str)
 
     faulty = {name: PlannerSpec(f"{PLANNERS}/faulty.py:{name}") for name in FAULTS}
     sound = {"IDM/MOBIL": PlannerSpec(), "CarefulDriver": PlannerSpec(f"{PLANNERS}/careful_driver.py:CarefulDriver")}
@@ -93,6 +93,7 @@ def main():
 
     tries = [checks_of(drive(PlannerSpec(Noisy(seed)), scenarios, suite.traffic)) for seed in range(options.tries)]
     counts = ", ".join(f"{[*map(overall, tries)].count(each)} {each}" for each in ("pass", "inconclusive", "fail"))
+    counts += f"; at most {max((checks[1].value for checks in tries), default=0)} new collisions"
     print(f"\nIDM/MOBIL with noise of {NOISE[0]} m/s² and {NOISE[1]} rad, {options.tries} tries: {counts}")
 
     tail = {scenario.history.id: scenario.history for scenario in scenarios if scenario.encounter}
@@ -111,8 +112,9 @@ def print_verdicts(tables, checks_of, limits):
         checks = checks_of(table)
         new = next(check.value for check in checks if check.name == "new_avoidable_at_fault")
         rows.append([name, overall(checks), overall(gate_checks.against_limits(table, limits, str)), str(new)])
+        rows[-1] += [f"{100 * table.select(crashed.mean()).item():.1f}" for crashed in (AT_FAULT, AVOIDABLE_AT_FAULT)]
         reasons.append("  " + ", ".join(check.name for check in checks if check.verdict == "fail"))
-    lines = text_table(["planner", "baseline", "limits", "new collisions"], rows).splitlines()
+    lines = text_table(["planner", "baseline", "limits", "new collisions", "at fault %", "avoidable %"], rows).splitlines()
     print(*map(str.__add__, lines, reasons), sep="\n")
 
 

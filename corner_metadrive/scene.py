@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corner_metadrive.distribution import Distribution
-from corner_metadrive.errors import InputError
+from corner_metadrive.errors import InputError, printable
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -183,6 +183,10 @@ class Source:
     credit: str = ""
     simulated: bool = False
     redistributable: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("name", "credit"):  # they come from the data's own source.json, and are printed
+            object.__setattr__(self, name, " ".join(printable(getattr(self, name)).split()))
 
     @property
     def notice(self) -> str:

@@ -1,48 +1,70 @@
 """Judging a finished run: against a baseline on the same scenarios, or against absolute limits."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from corner_metadrive.campaign import gate_checks
-from corner_metadrive.campaign.gate_metrics import BROKEN, OFF_ROAD
+from corner_metadrive.campaign.gate_advice import advise
+from corner_metadrive.campaign.gate_metrics import BROKEN, CUT_SHORT
 from corner_metadrive.campaign.gate_verdict import Case, Check, Comparison
+from corner_metadrive.campaign.rescoring import rescored
 from corner_metadrive.campaign.rows import count_histories
 from corner_metadrive.campaign.run import Run
 from corner_metadrive.campaign.suite import Suite
 from corner_metadrive.campaign.suite_frozen import joint_hash, open_suite, suite_of_run
 from corner_metadrive.errors import InputError
+from corner_metadrive.scene import HORIZON
 
 RULES = ("traffic", "physics")  # beside the scenarios, they decide what a planner meets
 ORIGINS = ("source", "library", "split", "seed", "histories", "p", "pet", "ttc", "draws", "risk", "encounter", "aim")
 FEW_CLUSTERS = 10
 
 
-def compare(baseline: Run | str | Path, run: Run | str | Path, suite: Suite | str | Path | None = None) -> Comparison:
-    """Is `run` worse than `baseline`? The margins are those of `suite`, or of the suite that made the runs."""
+def compare(
+    baseline: Run | str | Path,
+    run: Run | str | Path,
+    suite: Suite | str | Path | None = None,
+    *,
+    margin: dict[str, float] | None = None,
+) -> Comparison:
+    """Is `run` worse than `baseline`? The margins are those of `suite`, or of the suite that made the runs.
+
+    margin: some margins by name, in place of those.
+    """
     baseline, run = Run.open(baseline), Run.open(run)
     _require_alike(baseline, run)
     suite = suite or suite_of_run(run if "suite" in run.settings else baseline)
-    margins = (suite if isinstance(suite, Suite) else open_suite(suite)).all_margins
-    before, after = baseline.episodes, run.episodes
-    if (before["status"] != "ok").all():
-        raise InputError(f"No episode of the baseline {baseline.path} ran, so there is nothing to compare with.")
-    checks = gate_checks.against_baseline(before, after, margins, run.replay_command)
+    suite = (suite if isinstance(suite, Suite) else open_suite(suite)).with_margins(margin)
+    drove_on = baseline.settings["drive_on"] and run.settings["drive_on"]
+    before, after = (
+        each.episodes if each.format > 1 and each.settings["drive_on"] == drove_on else rescored(each)
+        for each in (baseline, run)
+    )
+    checks = gate_checks.against_baseline(before, after, suite.all_margins, suite.all_limits, run.replay_command)
     failures = {case.episode_id: case for check in checks if not check.unit for case in check.cases}
+    unproven = after.filter(before.select(CUT_SHORT).to_series() & after.select(gate_checks.FAILURE).to_series())
+    if any(check.baseline is None and check.unit for check in checks):  # the limits decided on these
+        failures |= {case.episode_id: case for case in gate_checks.cases(unproven, run.replay_command)}
     fixes = gate_checks.cases(gate_checks.fixed(before, after), baseline.replay_command)
 
-    notices = [*baseline.notices, *run.notices]
-    if lost := len(before.filter(BROKEN)):
-        notices += [f"Episodes that did not run in the baseline are left out of the means: {lost:,} here."]
+    notices = [*baseline.notices, *run.notices, *_pairing_notices(before, after)]
+    if not drove_on:
+        notices += [
+            f"A run that stopped at {HORIZON:g} s says nothing of what came after, so both are judged up to there, "
+            "with crashes that were certain by then. A new baseline from `corner test` drives on."
+        ]
     if baseline.settings["version"] != run.settings["version"]:
         notices += [
             f"Release {baseline.settings['version']} drove the baseline; see the changelog for changed metrics."
         ]
-    if (clusters := after["cluster"].n_unique()) < FEW_CLUSTERS:
-        notices += [f"The histories form only {clusters} clusters, so the intervals are rough."]
-    return _comparison(run, baseline, checks, failures.values(), fixes, notices)
+    comparison = _comparison(run, baseline, checks, failures.values(), fixes, notices)
+    if comparison.verdict != "inconclusive":
+        return comparison
+    return replace(comparison, advice=advise(comparison, baseline, run, suite.all_margins))
 
 
 def judge(run: Run, suite: Suite) -> Comparison:
@@ -50,6 +72,21 @@ def judge(run: Run, suite: Suite) -> Comparison:
     checks = gate_checks.against_limits(run.episodes, suite.all_limits, run.replay_command)
     failed = run.episodes.filter(gate_checks.FAILURE).sort(~BROKEN, maintain_order=True)
     return _comparison(run, None, checks, gate_checks.cases(failed, run.replay_command), (), list(run.notices))
+
+
+def _pairing_notices(before: pl.DataFrame, after: pl.DataFrame) -> Iterator[str]:
+    if unproven := len(before.filter(CUT_SHORT)):
+        yield (
+            f"The baseline left the road or did not run in {unproven:,} episodes, and proves nothing there. Where "
+            f"that is over {gate_checks.FEW:.0%} of them, the absolute limits decide; otherwise a failure is new."
+        )
+    if rescued := gate_checks.rescues(before, after).sum():
+        yield (
+            f"In {rescued:,} episodes the baseline collided and this planner got through. "
+            "How it drove there counts as no change."
+        )
+    if (clusters := after["cluster"].n_unique()) < FEW_CLUSTERS:
+        yield f"The histories form only {clusters} clusters, so the intervals are rough."
 
 
 def differences(theirs: dict[str, Any], ours: dict[str, Any], their_name: str, our_name: str) -> list[str]:
@@ -91,8 +128,8 @@ def _comparison(
     notices: list[str],
 ) -> Comparison:
     episodes = run.episodes
-    if lost := len(episodes.filter(BROKEN | OFF_ROAD)):
-        notices += [f"Episodes that left the road or did not run score the worst, collisions aside: {lost:,} here."]
+    if lost := len(episodes.filter(CUT_SHORT)):
+        notices += [f"{lost:,} episodes left the road or did not run, and are in no figure of how the planner drove."]
     if missed := len(episodes.filter(~pl.col("request_met"))):
         notices += [f"The generator missed {missed:,} requests. They were driven all the same, and are counted."]
     return Comparison(

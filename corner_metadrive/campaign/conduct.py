@@ -6,18 +6,21 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from corner_metadrive.campaign import run_folder
+from corner_metadrive.campaign.inputs import UNSEEN, Input
 from corner_metadrive.campaign.job import Job
-from corner_metadrive.campaign.journal import Journal, finished_run, open_journal
+from corner_metadrive.campaign.journal import Journal, open_journal
 from corner_metadrive.campaign.pool import Driven, Pool, open_pool
 from corner_metadrive.campaign.requests import Requests
 from corner_metadrive.campaign.rows import full_row, request_label
-from corner_metadrive.campaign.run import Run
+from corner_metadrive.campaign.run import JOURNAL, MANIFEST, Run
 from corner_metadrive.errors import InputError
 from corner_metadrive.library.scenario_store import read_scenarios, write_scenarios
 from corner_metadrive.planning.loading import PlannerSpec
@@ -50,33 +53,53 @@ def conduct(
     *,
     out: str | Path | None = None,
     overwrite: bool = False,
+    resume: bool = False,
     workers: int | None = None,
     ray: str | None = None,
     progress: bool = True,
     reuse: bool = False,
 ) -> Run:
     """Make the run, or the rest of it. With `reuse`, a folder that holds it finished is returned and not refused."""
+    if overwrite and resume:
+        raise InputError("--overwrite drops the finished episodes, and --resume keeps them. Give only one.")
     folder, settings = folder_for(out), _settings(plan, planner, job)
-    if run := finished_run(folder, settings, overwrite):
-        # A planner's imports and weights may have changed unseen, so an old result must never pass for a new one.
-        again = f"{folder} holds this run already. To drive it again, give --overwrite."
-        if not reuse:
-            raise InputError(again)
-        print(f"Nothing was driven: {again}", file=sys.stderr)
-        return run
+    run_folder.require_ours(folder)
+    if (folder / MANIFEST).exists() and not overwrite:
+        return _finished(Run.open(folder), settings, reuse, resume)
     try:
-        with (
-            open_pool(job, sum(plan.sizes), workers, ray) as pool,
-            open_journal(folder, settings, overwrite) as journal,
-        ):
-            _store_scenarios(plan, pool, journal, progress)
+        with open_pool(job, sum(plan.sizes), workers, ray) as pool, ExitStack() as stack:
+            if not pool.as_imported:
+                settings["planner_command"] = None  # its name would load another planner
+            generated = None
+            if overwrite and plan.requested:  # the old run stays until the new one's requests are known to work
+                parts = stack.enter_context(closing(pool.generate(enumerate(plan.requested))))
+                generated = chain([next(parts)], parts)
+            journal = stack.enter_context(open_journal(folder, settings, overwrite, resume))
+            journal.add_inputs([*pool.inputs, *_unseen_inputs(planner, job)])
+            _store_scenarios(plan, pool, journal, generated, progress)
             _drive(plan, pool, journal, progress)
             journal.finish(len(plan.sizes), plan.notices)
     except (KeyboardInterrupt, OSError):
-        if out is not None and folder.exists():
+        if out is not None and (folder / JOURNAL).exists():
             print(f"Stopped. The same command with -o {folder}, and no --overwrite, resumes.", file=sys.stderr)
         raise
     return Run.open(folder)
+
+
+def _finished(run: Run, settings: dict[str, Any], reuse: bool, resume: bool) -> Run:
+    run_folder.require_same_run(run.path, run.settings, settings)
+    again = f"{run.path} holds this run already. To drive it again, give --overwrite."
+    if not (reuse or resume):
+        raise InputError(again)
+    if not resume and (doubts := run_folder.planner_doubts(run.settings, settings, run.planner_inputs)):
+        raise run_folder.refuse_reuse(run.path, len(run.episodes), doubts)
+    print(f"Nothing was driven: {again}", file=sys.stderr)
+    return run
+
+
+def _unseen_inputs(planner: PlannerSpec, job: Job) -> list[Input]:
+    reasons = ["is a program"] * planner.is_program + [f"uses {package}" for package in job.state.unseen_readers]
+    return [Input(UNSEEN, reason) for reason in reasons]
 
 
 def folder_for(out: str | Path | None) -> Path:
@@ -96,22 +119,26 @@ def _settings(plan: Plan, planner: PlannerSpec, job: Job) -> dict[str, Any]:
         "planner": planner.name,
         "planner_command": command,
         "planner_args": arguments,
-        "planner_fingerprint": planner.fingerprint(),
+        run_folder.FINGERPRINT: f"{planner.fingerprint()}-{job.state.digest}",
         **asdict(job.driving),
     }
     return dict(json.loads(json.dumps(own | plan.settings | {"version": version("corner-metadrive")})))
 
 
-def _store_scenarios(plan: Plan, pool: Pool, journal: Journal, progress: bool) -> None:
+def _store_scenarios(
+    plan: Plan, pool: Pool, journal: Journal, generated: Iterator[tuple[int, bytes]] | None, progress: bool
+) -> None:
+    """`generated` are the missing parts, if they have been asked for already."""
     missing = [part for part in range(len(plan.sizes)) if not journal.scenario_file(part).exists()]
     if plan.frozen:
         for part in missing:
             write_scenarios(journal.scenario_file(part), plan.frozen[part])
         return
-    with closing(pool.generate((part, plan.requested[part]) for part in missing)) as generated:
-        for part, content in tracked(generated, "Generating", len(missing), progress and bool(missing)):
+    with closing(pool.generate((part, plan.requested[part]) for part in missing)) as afresh:
+        for part, content in tracked(generated or afresh, "Generating", len(missing), progress and bool(missing)):
             with atomic(journal.scenario_file(part)) as scratch:
                 scratch.write_bytes(content)
+    pool.stop_generating()
 
 
 def _drive(plan: Plan, pool: Pool, journal: Journal, progress: bool) -> None:
@@ -137,6 +164,8 @@ def _drive(plan: Plan, pool: Pool, journal: Journal, progress: bool) -> None:
 def _record(driven: Driven, plan: Plan, journal: Journal) -> list[dict[str, Any]]:
     for scenario, result in zip(driven.scenarios.values(), driven.results, strict=True):
         result.row = full_row(result, scenario, plan.label(scenario))
+    if driven.inputs:  # first, so that no episode is ever stored without what it depends on
+        journal.add_inputs(driven.inputs)
     journal.add(driven.part, zip(driven.scenarios, driven.results, strict=True))
     if driven.notice:
         journal.add_notice(driven.notice)

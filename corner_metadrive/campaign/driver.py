@@ -1,5 +1,6 @@
 """What a worker does: generate scenarios, and drive one planner through them."""
 
+import contextvars
 import gc
 import hashlib
 import pickle
@@ -8,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from corner_metadrive.episode.outcome import Outcome
 from corner_metadrive.errors import InputError, printable
 from corner_metadrive.library.scenario_store import scenario_bytes
 from corner_metadrive.planning.protocol import BadAction, Planner
-from corner_metadrive.scene import Scenario
+from corner_metadrive.scene import STEPS, Scenario
 
 if TYPE_CHECKING:
     from corner_metadrive.envs.single import CornerPercentileEnv
@@ -38,6 +39,11 @@ def episode_seed(seed: int, scenario: Scenario) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=4).digest()) >> 1
 
 
+class Prepared(NamedTuple):
+    batched: bool  # it drives many episodes at once
+    as_imported: bool  # the caller changed nothing in its modules, so that its name gives the same planner
+
+
 class Driver:
     """`announce` hears of each time limit (see `Watch`) and of each scenario that aiming is about to try."""
 
@@ -47,10 +53,13 @@ class Driver:
         self._planner: Planner | None = None
         self._env: CornerPercentileEnv | None = None
         self._failed = False
+        self._cold = True  # the planner has not yet driven
+        self._as_imported: bool | None = None
+        self._as_planner = contextvars.copy_context().run  # so that its np.seterr does not reach our own arithmetic
         self._candidate: Scenario | None = None
 
-    def prepare(self) -> bool:
-        """Have a sound planner, or raise InputError. Tells whether it drives many episodes at once."""
+    def prepare(self) -> Prepared:
+        """Have a sound planner, or raise InputError."""
         if self._planner is None or self._failed:
             with self._watch.limit(self._driving.timeout + LOADING):
                 if self._planner is not None:  # a fault may have left it in any state
@@ -58,31 +67,32 @@ class Driver:
                         self._planner.close()
                     self._planner = None
                     gc.collect()  # it may hold a lock or a port that its successor needs
-                self._planner, self._failed = self._load(), False
-        if self._driving.sim == "batched":
-            return self._planner.batched and self._driving.aim != "planner"
-        if self._env is None:
+                self._planner, self._failed, self._cold = self._as_planner(self._load), False, True
+        if self._driving.sim == "metadrive" and self._env is None:
             from corner_metadrive.envs.single import CornerPercentileEnv
 
             import_module("corner_metadrive.plugin.world")  # a MetaDrive that cannot load is no fault of one episode
-            options: dict[str, Any] = {"traffic": self._driving.traffic, "physics": self._driving.physics}
+            options = {name: getattr(self._driving, name) for name in ("traffic", "physics")}
             self._env = CornerPercentileEnv(
                 scenarios=(), interface=self._planner.interface, policy=self._planner.policy, **options
             )
-        return False
+            self._env.drive_on = self._driving.drive_on
+        batched = self._env is None and self._planner.batched and self._driving.aim != "planner"
+        return Prepared(batched, bool(self._as_imported))
 
     def generate(self, part: Sequence[Requests]) -> bytes:
         self._library.forget()  # or the last bits would depend on the parts that this worker had before
         return scenario_bytes(scenario for requests in part for scenario in requests.generate(self._library))
 
-    def drive(self, scenarios: Sequence[Scenario]) -> list[Result] | Failure:
+    def drive(self, scenarios: Sequence[Scenario], warm_up: float) -> list[Result] | Failure:
+        """`warm_up` is how many seconds a newly built planner may run over the timeout."""
         self.prepare()
         aiming = self._driving.aim == "planner" and scenarios[0].p is not None
         library, self._candidate = self._library if aiming else None, None
         try:
             if library is not None:
-                return [self._aim(library, scenarios[0])]
-            return [Result(each.metrics, each.ego, each.others) for each in self.roll_out(scenarios)]
+                return [self._aim(library, scenarios[0], warm_up)]
+            return [Result(each.metrics, each.ego, each.others) for each in self._warm_roll_out(scenarios, warm_up)]
         except BaseException as error:  # sys.exit() too
             self._failed = True
             status = "bad_action" if isinstance(error, BadAction) else "error"
@@ -97,6 +107,18 @@ class Driver:
             return self._without_engine(self._planner, scenarios, seeds)
         return [self._in_env(self._planner, self._env, scenarios[0], seeds[0])]
 
+    def _warm_roll_out(self, scenarios: Sequence[Scenario], warm_up: float) -> list[Outcome]:
+        """A first episode that needed the time to warm up does not count: it is driven again, within the timeout."""
+        if self._cold:
+            self._cold, self._watch.grace, self._watch.overran = False, warm_up, False
+            try:
+                outcomes = self.roll_out(scenarios)
+            finally:
+                self._watch.grace = 0.0
+            if not self._watch.overran:
+                return outcomes
+        return self.roll_out(scenarios)
+
     def close(self) -> None:
         for each in (self._planner, self._env):
             if each is not None:
@@ -104,7 +126,11 @@ class Driver:
 
     def _load(self) -> Planner:
         try:
+            if self._as_imported is None:
+                self._as_imported = not self._job.state.restore()
             spec = pickle.loads(self._job.planner)
+        except InputError:
+            raise
         except Exception as error:
             raise InputError(
                 f"The planner did not reach its worker process: {error!r}. Name it as file.py:Name."
@@ -120,13 +146,13 @@ class Driver:
 
         return Library.open(**self._job.library)
 
-    def _aim(self, library: "Library", scenario: Scenario) -> Result:
+    def _aim(self, library: "Library", scenario: Scenario, warm_up: float) -> Result:
         from corner_metadrive.campaign.aim import aim
 
         def rollout(candidate: Scenario) -> Outcome:
             self._candidate = candidate
             self._announce(candidate)
-            return self.roll_out([candidate])[0]
+            return self._warm_roll_out([candidate], warm_up)[0]
 
         aimed = aim(library, scenario, rollout)
         outcome = rollout(aimed.scenario)  # the row is that of the stored scenario, as a replay would give it
@@ -136,33 +162,38 @@ class Driver:
     def _in_env(self, planner: Planner, env: "CornerPercentileEnv", scenario: Scenario, seed: int) -> Outcome:
         with self._watch.limit(self._driving.timeout + LOADING):
             obs, info = env.reset(seed=seed, options={"scenario": scenario})
-        now, seconds, done = self._watch.now, [], False
+        now, seconds, done, extended = self._watch.now, [], False, False
         with self._watch.limit(self._driving.timeout):
-            planner.reset(info["history"], seed)
+            self._as_planner(planner.reset, info["history"], seed)
             while not done:
                 start = now()
-                action = planner.act(obs)
+                action = self._as_planner(planner.act, obs)
                 seconds.append(now() - start)
                 obs, _, terminated, truncated, _ = env.step(action)
                 done = terminated or truncated
+                if not extended and env.world.scenes.episodes.frames[0] >= STEPS:
+                    extended = True
+                    self._watch.renew(self._driving.timeout)
         assert env.outcome is not None
         # MetaDrive runs a BasePolicy inside its own step, where its time cannot be told apart.
         return env.outcome if planner.policy else _timed([env.outcome], seconds)[0]
 
     def _without_engine(self, planner: Planner, scenarios: Sequence[Scenario], seeds: list[int]) -> list[Outcome]:
-        episodes = Episodes(scenarios, traffic=self._driving.traffic)
+        episodes = Episodes(scenarios, traffic=self._driving.traffic, drive_on=self._driving.drive_on)
         now, seconds = self._watch.now, []
         with self._watch.limit(self._driving.timeout):
             if planner.batched:
-                planner.reset_batch([scenario.history for scenario in scenarios], seeds)
+                self._as_planner(planner.reset_batch, [scenario.history for scenario in scenarios], seeds)
             else:
-                planner.reset(scenarios[0].history, seeds[0])
+                self._as_planner(planner.reset, scenarios[0].history, seeds[0])
             while not episodes.done.all():
                 obs = episodes.observe() if planner.batched else first_of(episodes.observe())
                 start = now()
-                actions = planner.act_batch(obs) if planner.batched else planner.act(obs)[None]
+                actions = self._as_planner(planner.act_batch if planner.batched else planner.act, obs)
                 seconds.append((now() - start) / len(scenarios))
-                episodes.step(actions)
+                episodes.step(actions.reshape(-1, 2))
+                if len(seconds) == STEPS:
+                    self._watch.renew(self._driving.timeout)
         return _timed([episodes.outcome(index) for index in range(len(scenarios))], seconds)
 
 

@@ -17,6 +17,7 @@ from corner_metadrive.campaign.job import Driving, make_job
 from corner_metadrive.campaign.requests import Requests, check_count, check_episodes, in_parts
 from corner_metadrive.campaign.rows import RECORDED
 from corner_metadrive.campaign.run import Run
+from corner_metadrive.campaign.run_folder import RATES
 from corner_metadrive.campaign.summary import text_table
 from corner_metadrive.campaign.sweep import notices_of, sample_settings
 from corner_metadrive.errors import InputError
@@ -82,6 +83,7 @@ def estimate(
     device: str = "cpu",
     out: str | Path | None = None,
     overwrite: bool = False,
+    resume: bool = False,
     progress: bool = True,
     **rules: Any,
 ) -> Estimate:
@@ -109,10 +111,19 @@ def estimate(
     plan = Plan(notices, settings, requested=in_parts(requests), label=_stratum)
     job = make_job(spec, driving, library, device)
     run = conduct(
-        plan, spec, job, out=out, overwrite=overwrite, workers=workers, ray=ray, progress=progress, reuse=True
+        plan,
+        spec,
+        job,
+        out=out,
+        overwrite=overwrite,
+        resume=resume,
+        workers=workers,
+        ray=ray,
+        progress=progress,
+        reuse=True,
     )
     result = Estimate(*weigh(run.episodes), run)
-    write_table(run.path / "estimate.parquet", result.rates)
+    write_table(run.path / RATES, result.rates)
     return result
 
 

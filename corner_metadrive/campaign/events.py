@@ -8,7 +8,6 @@ from scipy.special import stdtrit
 
 from corner_metadrive.scene import Floats
 
-PET = pl.when("off_road").then(0.0).otherwise("pet")  # leaving the road must not look safe
 EVENTS = {
     "collision": pl.col("collision") != "none",
     "rear_collision": pl.col("rear_collision"),
@@ -16,7 +15,7 @@ EVENTS = {
     "avoidable": pl.col("avoidable"),
     "off_road": pl.col("off_road"),
     "hard_brake": pl.col("hard_brake"),
-    "pet_under_1s": PET < 1,
+    "pet_under_1s": (pl.col("pet") < 1).fill_null(False),
 }
 # For each event, the suite's metric that it raises above zero.
 GATED_BY = dict.fromkeys(EVENTS, "collision") | {name: name for name in ("at_fault", "off_road", "hard_brake")}

@@ -1,20 +1,24 @@
 """The release gate: drive a planner through a suite, and judge the run."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from corner_metadrive.campaign.compare import compare, differences, judge
+from corner_metadrive.campaign.compare import compare, judge
 from corner_metadrive.campaign.conduct import Plan, conduct
+from corner_metadrive.campaign.gate_baseline import check_data, data_hash, shared_recipe
 from corner_metadrive.campaign.gate_verdict import Comparison
 from corner_metadrive.campaign.job import Driving, Job, make_job
 from corner_metadrive.campaign.requests import in_parts
 from corner_metadrive.campaign.run import Run
-from corner_metadrive.campaign.suite import Suite, parse_suite
-from corner_metadrive.campaign.suite_frozen import Frozen, is_built_in, is_run, open_suite, record_of
+from corner_metadrive.campaign.suite import Suite, read_toml
+from corner_metadrive.campaign.suite_frozen import Frozen, is_run, open_suite, record_of, suite_file
 from corner_metadrive.campaign.suite_requests import choose_requests
 from corner_metadrive.campaign.sweep import sample_settings
 from corner_metadrive.errors import InputError
 from corner_metadrive.planning.loading import PlannerSpec
+
+OF_THE_DATA = ("data_hash", "pool")  # in a run's record of its suite; known only where the scenarios were generated
 
 
 def run_suite(
@@ -25,6 +29,8 @@ def run_suite(
     planner_args: dict[str, Any] | None = None,
     data: str | Path | None = None,
     split: str | None = None,
+    scale: int | None = None,
+    margin: dict[str, float] | None = None,
     seed: int = 0,
     sim: str = "metadrive",
     timeout: float = Driving.timeout,
@@ -33,73 +39,62 @@ def run_suite(
     device: str = "cpu",
     out: str | Path | None = None,
     overwrite: bool = False,
+    resume: bool = False,
     progress: bool = True,
 ) -> tuple[Run, Comparison]:
     """Drive and judge. The arguments that `sweep` also has mean the same here.
 
     suite: a built-in name, a TOML file, or the folder of a frozen suite or of a run.
     baseline: a run of the same suite. Its scenarios are driven, not new ones, and the suite's margins decide.
-    data, split: in place of the suite's own.
+    data, split, scale: in place of the suite's own.
+    margin: some margins by name, in place of the suite's own.
     seed: of the planner's random numbers. The suite's own seed chooses the histories.
     """
-    rules = _with(open_suite(suite), suite, data=str(Path(data).expanduser().absolute()) if data else None, split=split)
+    given_data = str(Path(data).expanduser().absolute()) if data else None
+    rules = open_suite(suite).with_keys(str(suite), data=given_data, split=split, scale=scale).with_margins(margin)
     before = None if baseline is None else Run.open(baseline)
+    source = Run.open(rules.frozen) if rules.frozen and is_run(Path(rules.frozen)) else None
     _protect(out, before.path if before else None, rules.frozen)
-    recipe = rules.recipe() if before is None else _shared_recipe(suite, rules, before)
-    spec = PlannerSpec(planner, rules.planner_args | (planner_args or {}))
+    recipe = rules.recipe() if before is None else shared_recipe(suite, rules, before)
+    spec = PlannerSpec(planner, rules.planner_args | _unrecorded_arguments(source, planner) | (planner_args or {}))
     spec.fingerprint()  # a mistyped file is refused before any fitting
-    driving = Driving(sim, recipe["traffic"], recipe["physics"], timeout=timeout, seed=seed)
+    drive_on = before is None or before.settings["drive_on"]  # an episode ends by the same rule as its baseline's
+    driving = Driving(sim, recipe["traffic"], recipe["physics"], timeout=timeout, seed=seed, drive_on=drive_on)
 
-    settings = {"suite": record_of(suite, rules, recipe) | _origin(rules)}
+    as_written = read_toml(suite_file(suite))["data"] if rules.data and not data else None
+    record = record_of(suite, rules, recipe) | ({"data_as_written": as_written} if rules.data else {})
     if before is None and rules.frozen is None:
-        plan, job = _generated(rules, settings, spec, driving, device)
+        plan, job = _generated(rules, record, spec, driving, device)
     else:
-        plan, job = _frozen(rules, before, settings), make_job(spec, driving)
-    run = conduct(plan, spec, job, out=out, overwrite=overwrite, workers=workers, ray=ray, progress=progress)
+        notices = check_data(Path(rules.data), as_written, before) if before and rules.data else []
+        inherited = before.settings.get("suite", {}) if before else {}
+        record |= {key: inherited[key] for key in OF_THE_DATA if key in inherited} | _origin(rules, source)
+        plan, job = _frozen(rules, before, {"suite": record}), make_job(spec, driving)
+        plan = replace(plan, notices=[*plan.notices, *notices])
+    run = conduct(
+        plan, spec, job, out=out, overwrite=overwrite, resume=resume, workers=workers, ray=ray, progress=progress
+    )
     return run, judge(run, rules) if before is None else compare(before, run, rules)
 
 
-def _with(rules: Suite, name: str | Path, **overrides: str | None) -> Suite:
-    given = {key: value for key, value in overrides.items() if value}
-    return parse_suite(rules.model_dump(exclude_unset=True) | given, str(name)) if given else rules
+def _unrecorded_arguments(source: Run | None, planner: Any) -> dict[str, Any]:
+    """Run format 1 did not keep a suite file's planner arguments apart. They hold for its own planner only."""
+    record = source.settings.get("suite") if source and source.format == 1 else None
+    same_planner = source and record and not record["built_in"] and source.planner == PlannerSpec(planner).name
+    return source.settings["planner_args"] if source and same_planner else {}
 
 
-def _origin(rules: Suite) -> dict[str, Any]:
+def _origin(rules: Suite, source: Run | None) -> dict[str, Any]:
     """Driving a run's scenarios again, by the same rules, makes a run of the suite that it was made by."""
-    if rules.frozen is None or not is_run(Path(rules.frozen)):
-        return {}
-    record = Run.open(rules.frozen).settings.get("suite")
+    record = source.settings.get("suite") if source else None
     if record is None or not rules.recipe().items() <= record["recipe"].items():
         return {}
-    return {key: record[key] for key in ("name", "built_in", "recipe")}
+    return {key: value for key, value in record.items() if key not in ("format", "limits", "margins", "planner_args")}
 
 
 def _protect(out: str | Path | None, *sources: str | Path | None) -> None:
     if out is not None and Path(out).expanduser().resolve() in [Path(each).resolve() for each in sources if each]:
         raise InputError(f"{out} holds the scenarios that this test reads. Write the new run to another folder.")
-
-
-def _shared_recipe(name: str | Path, rules: Suite, baseline: Run) -> dict[str, Any]:
-    """The baseline's recipe, once it is known to be the suite's."""
-    record, ours = baseline.settings.get("suite"), rules.recipe()
-    own = f"To test on the baseline's own scenarios, give its folder as the suite: corner test {baseline.path} ..."
-    if rules.frozen is not None:
-        theirs = {key: baseline.settings[key] for key in ours}
-    elif record is None:
-        raise InputError(f"The baseline {baseline.path} is a sweep, not a run of the suite {name}. {own}")
-    elif is_built_in(name) and record["built_in"] and record["name"] == name:
-        # A later release may ask for other scenarios under the same name. The baseline's stand.
-        theirs = record["recipe"]
-        ours = theirs | {key: ours[key] for key in ("data", "split")}
-    else:
-        theirs = record["recipe"]
-    if found := differences(theirs, ours, "the baseline", "the suite"):
-        more = f"; and {len(found) - 8} more" if len(found) > 8 else ""
-        raise InputError(
-            f"The baseline {baseline.path} is of another suite than {name}: {'; '.join(found[:8])}{more}. "
-            f"Make a new baseline with this suite. {own}"
-        )
-    return dict(record["recipe"] if record else theirs)
 
 
 def _frozen(rules: Suite, baseline: Run | None, settings: dict[str, Any]) -> Plan:
@@ -114,12 +109,13 @@ def _frozen(rules: Suite, baseline: Run | None, settings: dict[str, Any]) -> Pla
 
 
 def _generated(
-    rules: Suite, settings: dict[str, Any], spec: PlannerSpec, driving: Driving, device: str
+    rules: Suite, record: dict[str, Any], spec: PlannerSpec, driving: Driving, device: str
 ) -> tuple[Plan, Job]:
     from corner_metadrive.library.library import Library
 
     library = Library.open(rules.data, device=device)
-    requests, notices = choose_requests(rules, library, settings["suite"]["built_in"])
+    requests, notices = choose_requests(rules, library, record["built_in"])
     histories = {history.id: history for request in requests for history in request.histories}
-    settings = settings | sample_settings(library, list(histories.values()), rules.split)
+    record = record | {"pool": len(library.pool(rules.split)), "data_hash": rules.data and data_hash(Path(rules.data))}
+    settings = {"suite": record} | sample_settings(library, list(histories.values()), rules.split)
     return Plan(notices, settings, requested=in_parts(requests)), make_job(spec, driving, library, device)

@@ -2,73 +2,114 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from corner_metadrive.campaign.gate_metrics import AVOIDABLE_AT_FAULT, BROKEN, COUNTS, CUT_SHORT, METRICS, OFF_ROAD
-from corner_metadrive.campaign.gate_statistics import Estimate, estimate_means
-from corner_metadrive.campaign.gate_verdict import UNPAIRED, Case, Check, Verdict
+from corner_metadrive.campaign.gate_metrics import (
+    AT_FAULT,
+    BROKEN,
+    COLLIDED,
+    COUNTS,
+    CUT_SHORT,
+    GOT_THROUGH,
+    METRICS,
+    OFF_ROAD,
+)
+from corner_metadrive.campaign.gate_statistics import Estimate, estimate_means, mean_of
+from corner_metadrive.campaign.gate_verdict import DID_NOT_RUN, Case, Check, Verdict
 from corner_metadrive.campaign.rows import count_histories
+from corner_metadrive.episode.outcome import describe_collision
 from corner_metadrive.scene import Floats
 
 Replay = Callable[[str], str]  # from an episode's id to its command
-FAILURE = CUT_SHORT | AVOIDABLE_AT_FAULT
-MOST_UNPAIRED = 0.02  # of a baseline's episodes may have failed to run, before the rest no longer speak for the suite
+FAILURE = CUT_SHORT | AT_FAULT
+FEW = 0.02  # of the episodes: limits are set for a whole suite, and would judge fewer than this by chance
+MOST = 0.5
 ROUNDING = 1e-4  # a change in a metric that is smaller than this is none
-STORY = ("episode_id", "status", "error", "off_road", "duration", "collision", "closing_speed", "fault_rule")
 
 
 def against_limits(episodes: pl.DataFrame, limits: dict[str, float], replay: Replay) -> list[Check]:
-    """A limit is on what these scenarios gave, so the mean decides. Its interval is there to be read."""
-    names = _gated(limits)
-    values, checks = _values(episodes, names), [_did_not_run(episodes, replay)]
-    for name, column, estimate in zip(names, values.T, _estimates(values, episodes, names), strict=True):
-        metric, (low, high) = METRICS[name], estimate.interval
-        verdict: Verdict = "pass" if estimate.mean <= limits[name] else "fail"
-        worst = () if verdict == "pass" else (_worst(episodes, column, metric.label, replay),)
-        interval = max(low, 0.0), min(high, metric.worst)
-        checks.append(
-            Check(name, metric.label, metric.unit, verdict, estimate.mean, limits[name], None, interval, None, worst)
-        )
-    return checks
+    return [_did_not_run(episodes, replay), *_limit_checks(episodes, limits, replay)]
 
 
 def against_baseline(
-    before: pl.DataFrame, after: pl.DataFrame, margins: dict[str, float], replay: Replay
+    before: pl.DataFrame, after: pl.DataFrame, margins: dict[str, float], limits: dict[str, float], replay: Replay
 ) -> list[Check]:
-    """The tables hold the same scenarios in the same order."""
+    """The tables hold the same scenarios in the same order. Where the baseline proves nothing, the limits decide."""
+    # A baseline that got through is proof that a collision was avoidable, whatever the search for an escape found.
+    after = after.with_columns(avoidable=pl.col("avoidable") | (COLLIDED & _mask(before, GOT_THROUGH)))
+    unproven, rescued = _mask(before, CUT_SHORT), rescues(before, after)
+    left_to_limits = unproven & (unproven.sum() > FEW * len(after))
+
     checks = [_did_not_run(after, replay)]
-    # A baseline that left the road had the worst outcome there; one that did not run excuses nothing.
     for name, (label, happened) in COUNTS.items():
         if math.isfinite(margins[name]):
-            fresh = after.filter(happened & ~_mask(before, happened | OFF_ROAD))
+            fresh = after.filter(happened & ~_mask(before, happened) & ~left_to_limits)
             checks.append(_count(name, label, cases(fresh, replay), margins[name]))
+    if unproven.sum() > MOST * len(after):
+        return checks + _stand_ins(after, limits, replay)
+    checks += _margin_checks(before, after, margins, replay)
+    if left_to_limits.any():
+        return checks + _stand_ins(after.filter(left_to_limits), limits, replay)
+    if rescued.sum() > MOST * len(after):
+        of_conduct = {name: limit for name, limit in limits.items() if not METRICS[name].factual}
+        return checks + _stand_ins(after.filter(rescued), of_conduct, replay)
+    return checks
 
-    known, names = _mask(before, ~BROKEN), _gated(margins)
-    if unpaired := int((~known).sum()):
-        allowed = int(MOST_UNPAIRED * len(known))
-        unsure: Verdict = "pass" if unpaired <= allowed else "inconclusive"
-        checks.append(Check(UNPAIRED, "baseline episodes that did not run", "", unsure, unpaired, allowed))
-    before, after = before.filter(known), after.filter(known)
-    if after.is_empty():
-        return checks
+
+def rescues(before: pl.DataFrame, after: pl.DataFrame) -> pl.Series:
+    """Where the baseline collided, and the other planner got through."""
+    return _mask(before, COLLIDED) & _mask(after, GOT_THROUGH)
+
+
+def fixed(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
+    """The baseline's rows of failures that are gone. An episode with any collision is no fix."""
+    return before.filter(FAILURE & _mask(after, GOT_THROUGH))
+
+
+def cases(episodes: pl.DataFrame, replay: Replay) -> tuple[Case, ...]:
+    rows = episodes.iter_rows(named=True)
+    return tuple(Case(row["episode_id"], _story(row), replay(row["episode_id"])) for row in rows)
+
+
+def _limit_checks(episodes: pl.DataFrame, limits: dict[str, float], replay: Replay) -> list[Check]:
+    """A limit is on what these scenarios gave, so the mean decides. Its interval is there to be read."""
+    names = _gated(limits)
+    values, checks = _values(episodes, names), []
+    for name, column, estimate in zip(names, values.T, _estimates(values, episodes, names), strict=True):
+        metric, (low, high), mean = METRICS[name], estimate.interval, estimate.mean
+        verdict: Verdict = "inconclusive" if math.isnan(mean) else "pass" if mean <= limits[name] else "fail"
+        worst = (_worst(episodes, column, metric.label, replay),) if verdict == "fail" else ()
+        interval = None if math.isnan(mean) else (max(low, 0.0), min(high, metric.worst))
+        checks.append(Check(name, metric.label, metric.unit, verdict, mean, limits[name], None, interval, None, worst))
+    return checks
+
+
+def _stand_ins(episodes: pl.DataFrame, limits: dict[str, float], replay: Replay) -> list[Check]:
+    return [
+        replace(check, name=f"{check.name}_limit", label=f"{check.label}: limit, in {len(episodes):,} episodes")
+        for check in _limit_checks(episodes, limits, replay)
+    ]
+
+
+def _margin_checks(before: pl.DataFrame, after: pl.DataFrame, margins: dict[str, float], replay: Replay) -> list[Check]:
+    names = _gated(margins)
     old, new = _values(before, names), _values(after, names)
-    # An episode cut short is never better than its baseline, and a baseline that left the road gives no credit.
-    new = np.where(_mask(after, CUT_SHORT).to_numpy()[:, None], np.maximum(old, new), new)
-    old = np.where(np.outer(_mask(before, OFF_ROAD).to_numpy(), [name != "off_road" for name in names]), new, old)
-    changes, histories = new - old, count_histories(after)
-    # With no change anywhere there is nothing to be unsure of, however few the episodes.
-    changed = (np.abs(changes) > ROUNDING).any()
-    estimates = _estimates(changes, after, names) if changed else [Estimate(0.0)] * len(names)
+    changes, histories, checks = _changes(before, after, new - old, names), count_histories(after), []
+    estimates = _estimates(changes, after, names)
+    if not (np.abs(changes) > ROUNDING).any():  # then there is nothing to be unsure of, however few the episodes
+        estimates = [each if math.isnan(each.mean) else Estimate(0.0) for each in estimates]
     for index, (name, estimate) in enumerate(zip(names, estimates, strict=True)):
         metric, verdict = METRICS[name], estimate.verdict(margins[name])
-        worse = verdict != "pass" and changes[:, index].max() > 0
+        worse = verdict != "pass" and (changes[:, index] > 0).any()
         checks.append(
             Check(
-                name, metric.label, metric.unit, verdict, float(new[:, index].mean()), margins[name],
-                baseline=float(old[:, index].mean()), interval=estimate.interval,
+                name, metric.label, metric.unit, verdict, mean_of(new[:, index]), margins[name],
+                baseline=mean_of(old[:, index]), change=estimate.mean,
+                interval=None if math.isnan(estimate.mean) else estimate.interval,
                 more_histories=estimate.more_histories(margins[name], histories) if verdict == "inconclusive" else None,
                 cases=(_worst(after, changes[:, index], metric.label, replay),) if worse else (),
             )
@@ -76,14 +117,17 @@ def against_baseline(
     return checks
 
 
-def fixed(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
-    """The baseline's rows of failures that are gone. A collision that is still the ego's fault is no fix."""
-    return before.filter(FAILURE & ~_mask(after, FAILURE | pl.col("at_fault").fill_null(False)))
-
-
-def cases(episodes: pl.DataFrame, replay: Replay) -> tuple[Case, ...]:
-    rows = episodes.select(STORY).iter_rows(named=True)
-    return tuple(Case(row["episode_id"], _story(row), replay(row["episode_id"])) for row in rows)
+def _changes(before: pl.DataFrame, after: pl.DataFrame, changes: Floats, names: list[str]) -> Floats:
+    """The differences (episodes, metrics) that count. NaN: this pair of episodes says nothing of the metric."""
+    conduct, not_off_road = (
+        np.array([[not METRICS[name].factual, name != "off_road"] for name in names]).reshape(-1, 2).T
+    )
+    # Leaving the road ends an episode before its collision could come, in the baseline as in the other.
+    changes[np.outer(_mask(before, OFF_ROAD), not_off_road)] = np.nan
+    changes[np.outer(_mask(after, OFF_ROAD), not_off_road) & (changes < 0)] = 0.0
+    # The braking and swerving that avoid a crash are no regression, and the distance that a crash cost is no credit.
+    changes[np.outer(rescues(before, after), conduct)] = 0.0
+    return changes
 
 
 def _story(row: dict[str, Any]) -> str:
@@ -91,9 +135,8 @@ def _story(row: dict[str, Any]) -> str:
         return f"{row['status']}: {row['error']}"
     if row["off_road"]:
         return f"left the road at {row['duration']:.2f} s"
-    return (
-        f"{row['collision']} collision at {row['duration']:.2f} s, {row['closing_speed']:.1f} m/s ({row['fault_rule']})"
-    )
+    escape = "" if row["avoidable"] else ", no escape found"
+    return f"{describe_collision(row)}, at {row['contact_time']:.2f} s ({row['fault_rule']}{escape})"
 
 
 def _gated(amounts: dict[str, float]) -> list[str]:
@@ -105,6 +148,7 @@ def _mask(episodes: pl.DataFrame, condition: pl.Expr) -> pl.Series:
 
 
 def _values(episodes: pl.DataFrame, names: list[str]) -> Floats:
+    """NaN where an episode gives no measurement."""
     table = episodes.select(**{name: METRICS[name].value for name in names})
     return table.to_numpy().reshape(len(episodes), len(names))
 
@@ -115,7 +159,7 @@ def _estimates(values: Floats, episodes: pl.DataFrame, names: list[str]) -> list
 
 
 def _did_not_run(episodes: pl.DataFrame, replay: Replay) -> Check:
-    return _count("did_not_run", "episodes that did not run", cases(episodes.filter(BROKEN), replay), 0)
+    return _count(DID_NOT_RUN, "episodes that did not run", cases(episodes.filter(BROKEN), replay), 0)
 
 
 def _count(name: str, label: str, found: tuple[Case, ...], allowed: float) -> Check:
@@ -123,5 +167,5 @@ def _count(name: str, label: str, found: tuple[Case, ...], allowed: float) -> Ch
 
 
 def _worst(episodes: pl.DataFrame, values: Floats, label: str, replay: Replay) -> Case:
-    episode_id = episodes["episode_id"][int(np.argmax(values))]
+    episode_id = episodes["episode_id"][int(np.nanargmax(values))]
     return Case(episode_id, f"the worst for: {label}", replay(episode_id))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 from polars import col
 
+from corner_metadrive.episode.observation import FASTEST
 from corner_metadrive.scene import HORIZON
 
 SAFE_PET = 1.0  # s
@@ -15,7 +16,10 @@ HARSH_LATERAL = 5.0  # m/s²
 BROKEN = col("status") != "ok"
 OFF_ROAD = col("off_road").fill_null(False)
 CUT_SHORT = BROKEN | OFF_ROAD
-AVOIDABLE_AT_FAULT = (col("at_fault") & col("avoidable")).fill_null(False)
+COLLIDED = (col("collision") != "none").fill_null(False)
+GOT_THROUGH = ~(CUT_SHORT | COLLIDED)
+AT_FAULT = col("at_fault").fill_null(False)
+AVOIDABLE_AT_FAULT = AT_FAULT & col("avoidable").fill_null(False)
 
 
 @dataclass(frozen=True)
@@ -25,25 +29,23 @@ class Metric:
     margin: float  # the default
     unit: str = "%"
     worst: float = 1.0
-    factual: bool = False  # it says what ended an episode, so it is never scored for what did not happen
+    factual: bool = False  # it says what ended an episode, and not how the planner drove until then
 
     @property
     def value(self) -> pl.Expr:
-        """Ending early must never look safe, so leaving the road, or not running at all, scores the worst."""
-        measured = self.measured.cast(pl.Float64).clip(0.0, self.worst)
-        return measured.fill_null(0.0) if self.factual else pl.when(CUT_SHORT).then(self.worst).otherwise(measured)
+        """Null where there is no measurement. Those episodes fail checks of their own, so they never look safe."""
+        measured = self.measured.cast(pl.Float64).clip(0.0, self.worst).fill_null(0.0)
+        return pl.when(~BROKEN if self.factual else ~CUT_SHORT).then(measured)
 
 
 METRICS = {
-    "collision": Metric("any collision", col("collision") != "none", 0.02, factual=True),
-    "at_fault": Metric("at-fault collision", col("at_fault"), 0.015, factual=True),
+    "collision": Metric("any collision", COLLIDED, 0.02, factual=True),
+    "at_fault": Metric("at-fault collision", AT_FAULT, 0.015, factual=True),
     "avoidable_at_fault": Metric("avoidable at-fault collision", AVOIDABLE_AT_FAULT, 0.015, factual=True),
-    "impact_speed": Metric(
-        "at-fault impact speed", col("closing_speed").abs() * col("at_fault"), 0.05, "m/s", 30.0, factual=True
-    ),
+    "impact_speed": Metric("at-fault impact speed", col("impact_speed") * AT_FAULT, 0.05, "m/s", FASTEST, factual=True),
     "off_road": Metric("off the road", OFF_ROAD, 0.015, factual=True),
     "hard_brake": Metric("hard brake", col("hard_brake"), 0.03),
-    "pet_shortfall": Metric(f"PET short of {SAFE_PET:g} s", SAFE_PET - col("pet"), 0.02, "s", SAFE_PET),
+    "pet_shortfall": Metric(f"PET short of {SAFE_PET:g} s", SAFE_PET - col("pet") * ~COLLIDED, 0.02, "s", SAFE_PET),
     "ttc_shortfall": Metric(
         f"TTC short of {SAFE_TTC:g} s", SAFE_TTC - col("min_ttc").fill_null(SAFE_TTC), 0.05, "s", SAFE_TTC
     ),

@@ -1,25 +1,28 @@
 """A verdict as text, as Markdown and as JUnit XML."""
 
 import re
+import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from junitparser import Error, Failure, JUnitXml, TestCase, TestSuite
 
 from corner_metadrive.campaign.gate_verdict import Case, Comparison
+from corner_metadrive.campaign.run_folder import SUMMARY, holds_our_summary
 from corner_metadrive.campaign.summary import text_table
 from corner_metadrive.errors import printable
 from corner_metadrive.storage import atomic
 
-SUMMARY = "summary.md"
 ON_SCREEN, IN_FILES = 10, 200  # episodes in a list; verdict.json has them all
 
 
 def as_text(comparison: Comparison) -> str:
-    lines = [*comparison.notices, comparison.extent, "", text_table(comparison.header, comparison.rows)]
+    lines = [comparison.not_run, ""] if comparison.not_run else []
+    lines += [*comparison.notices, comparison.extent, "", text_table(comparison.header, comparison.rows)]
     for title, cases in _sections(comparison):
         lines += ["", f"{title}:", *(f"  {line}" for line in _listed(cases, ON_SCREEN))]
-    return printable("\n".join([*lines, "", comparison.headline]))
+    return printable("\n".join([*lines, "", comparison.headline, *_advised(comparison)]))
 
 
 def as_markdown(comparison: Comparison) -> str:
@@ -27,6 +30,8 @@ def as_markdown(comparison: Comparison) -> str:
         return f"| {' | '.join(cells)} |"
 
     lines = [f"### {_escaped(comparison.headline)}", "", _escaped(comparison.extent), ""]
+    for advice in comparison.advice:
+        lines += [_escaped(advice.text), "", *(f"    {line}" for line in "\n".join(advice.commands).splitlines()), ""]
     lines += [row(comparison.header), row(["---", *["--:"] * (len(comparison.header) - 1)])]
     lines += [row([*cells, verdict if verdict == "pass" else f"**{verdict}**"]) for *cells, verdict in comparison.rows]
     for title, cases in _sections(comparison):
@@ -49,23 +54,54 @@ def as_junit(comparison: Comparison) -> bytes:
         case.system_out = printable("\n".join([figures, *comparison.notices]))
         if check.verdict != "pass":
             result = (Failure if check.verdict == "fail" else Error)(f"{check.label}: {figures}", check.verdict)
-            result.text = printable("\n".join([comparison.headline, *_listed(check.cases, IN_FILES)]))
+            lines = [comparison.headline, *_advised(comparison), *_listed(check.cases, IN_FILES)]
+            result.text = printable("\n".join(lines))
             case.result = [result]
         suite.add_testcase(case)
+    return _xml(suite)
+
+
+def _xml(suite: TestSuite) -> bytes:
     document = JUnitXml()
     document.add_testsuite(suite)
     document.update_statistics()
     return bytes(document.tostring())
 
 
-def write_verdict(comparison: Comparison, folder: Path, junit: Path | None = None) -> None:
-    """Put verdict.json and summary.md in a run's folder, and JUnit XML where it is asked for."""
+def write_verdict(comparison: Comparison, folder: Path) -> None:
+    """Put verdict.json and summary.md in a run's folder."""
     comparison.save(folder)
-    with atomic(folder / SUMMARY) as scratch:
-        scratch.write_text(as_markdown(comparison), encoding="utf-8")
+    if (folder / SUMMARY).exists() and not holds_our_summary(folder):
+        print(f"{folder / SUMMARY} is not ours, so it was left as it is.", file=sys.stderr)
+    else:
+        _write(folder / SUMMARY, as_markdown(comparison).encode())
+
+
+def write_junit(comparison: Comparison, file: Path) -> None:
+    _write(file, as_junit(comparison))
+
+
+def withdraw_verdict(folder: Path | None, junit: Path | None, reason: str) -> None:
+    """Make the files that CI publishes say that there is no verdict, in place of what an earlier command wrote."""
+    reason = printable(reason)
+    if folder is not None and holds_our_summary(folder):
+        earlier = "The other files in this folder are those of an earlier command."
+        with suppress(OSError):  # `compare` also takes a run that is read-only
+            _write(folder / SUMMARY, f"### NO VERDICT: {_escaped(reason)}\n\n{earlier}\n".encode())
     if junit is not None:
-        with atomic(junit) as scratch:
-            scratch.write_bytes(as_junit(comparison))
+        suite, case = TestSuite("corner"), TestCase("verdict", "corner")
+        case.result = [Error(f"No verdict: {reason}", "no verdict")]
+        suite.add_testcase(case)
+        _write(junit, _xml(suite))
+
+
+def _write(file: Path, content: bytes) -> None:
+    with atomic(file) as scratch:
+        scratch.write_bytes(content)
+
+
+def _advised(comparison: Comparison) -> list[str]:
+    return [line for each in comparison.advice for line in (each.text, *(f"  {command}" for command in each.commands))]
 
 
 def _sections(comparison: Comparison) -> list[tuple[str, Sequence[Case]]]:

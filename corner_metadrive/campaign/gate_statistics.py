@@ -10,23 +10,28 @@ from corner_metadrive.campaign.gate_verdict import Verdict
 from corner_metadrive.risk.scores import cluster_means
 from corner_metadrive.scene import Floats, Ints
 
-RISK = 0.05  # that any upper bound is too low, over all the metrics together; and the same for the lower bounds
+# One bad metric fails a planner, so the lower bounds share their risk (Bonferroni). A pass needs every metric, so a
+# wrong one is no likelier than the bad metric's own upper bound being too low, and there is nothing to share.
+WRONG_FAIL = 0.05
+WRONG_PASS = 0.025  # for each of a metric's two upper bounds, the lower of which counts
 RESAMPLES = 1000
 MOST_GROWTH = 100  # times the present histories, beyond which no number is promised
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean, with the two parts of its interval's half-width."""
+    """A mean, with the parts of its interval."""
 
     mean: float
-    seen: float = 0.0  # from the spread between clusters; it shrinks with the root of the histories
+    below: float = 0.0  # from the spread between clusters; these two shrink with the root of the histories
+    above: float = 0.0
     unseen: float = 0.0  # for events too rare to have shown up; it shrinks with the histories
+    ceiling: float = math.inf  # an upper bound that leaves improvements out, so that their spread cannot raise it
 
     @property
     def interval(self) -> tuple[float, float]:
-        half_width = math.hypot(self.seen, self.unseen)
-        return self.mean - half_width, self.mean + half_width
+        high = min(self.mean + math.hypot(self.above, self.unseen), self.ceiling)
+        return self.mean - math.hypot(self.below, self.unseen), high
 
     def verdict(self, margin: float) -> Verdict:
         low, high = self.interval
@@ -34,28 +39,39 @@ class Estimate:
 
     def more_histories(self, margin: float, histories: int) -> int | None:
         """How many more would bring the interval to one side of the margin, if the mean and the spread held."""
-        room = abs(margin - self.mean)
-        if not math.hypot(self.seen / math.sqrt(MOST_GROWTH), self.unseen / MOST_GROWTH) < room:
+        room, spread = abs(margin - self.mean), self.above if self.mean < margin else self.below
+        if not math.hypot(spread / math.sqrt(MOST_GROWTH), self.unseen / MOST_GROWTH) < room:
             return None
         # The growth g at which seen² / g + unseen² / g² = 1, in units of the room.
-        seen, unseen = self.seen / room, self.unseen / room
+        seen, unseen = spread / room, self.unseen / room
         growth = (seen**2 + math.hypot(seen**2, 2 * unseen)) / 2
         return max(math.ceil(histories * (growth - 1)), 1)
 
 
+def mean_of(values: Floats) -> float:
+    """Of those that are not NaN; NaN if there are none."""
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else math.nan
+
+
 def estimate_means(values: Floats, clusters: Ints, histories: int, shares: list[bool]) -> list[Estimate]:
-    """The mean of each column of `values` (episodes, metrics), with bounds that hold for all columns together.
+    """The mean of each column of `values` (episodes, metrics), without its NaNs.
 
     The standard error comes from resampling whole clusters. A bootstrap's own quantiles are too narrow with few
-    clusters, so the bounds use Student's t, at Bonferroni's level. No resample can show an event that never happened,
-    so a share's variance also gets that of two more histories, one changed wholly for the worse and one for the better.
+    clusters, so the bounds use Student's t. No resample can show an event that never happened, so a share's variance
+    also gets that of two more histories, one changed wholly for the worse and one for the better.
     """
-    count, level = len(np.unique(clusters)), 1 - RISK / max(len(shares), 1)
-    if count < 2 or not shares:
-        return [Estimate(float(column.mean()) if len(column) else math.nan, math.inf) for column in values.T]
-    errors = cluster_means(values, clusters, RESAMPLES).std(axis=0) * math.sqrt(count / (count - 1))
-    seen, unseen = stdtrit(count - 1, level) * errors, ndtri(level) * math.sqrt(2) / histories
-    return [
-        Estimate(float(column.mean()), float(spread), float(unseen * share))
-        for column, spread, share in zip(values.T, seen, shares, strict=True)
-    ]
+    level, estimates = 1 - WRONG_FAIL / max(len(shares), 1), []
+    for column, share in zip(values.T, shares, strict=True):
+        known = ~np.isnan(column)
+        if (count := len(np.unique(clusters[known]))) < 2:
+            estimates.append(Estimate(mean_of(column), math.inf, math.inf))
+            continue
+        with_harm = np.column_stack([column[known], np.maximum(column[known], 0.0)])
+        mean, harm = with_harm.mean(axis=0).tolist()
+        errors = cluster_means(with_harm, clusters[known], RESAMPLES).std(axis=0) * math.sqrt(count / (count - 1))
+        above, harm_above = (stdtrit(count - 1, 1 - WRONG_PASS) * errors).tolist()
+        unseen = float(share * ndtri(level) * math.sqrt(2) / (histories * known.mean()))
+        below = float(stdtrit(count - 1, level) * errors[0])
+        estimates.append(Estimate(mean, below, above, unseen, harm + math.hypot(harm_above, unseen)))
+    return estimates

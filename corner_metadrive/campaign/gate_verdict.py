@@ -8,13 +8,13 @@ from typing import Literal
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 
+from corner_metadrive.campaign.run_folder import VERDICT
 from corner_metadrive.errors import InputError
 from corner_metadrive.storage import atomic
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
-FILE = "verdict.json"
-UNPAIRED = "baseline_did_not_run"  # the name of a check
+DID_NOT_RUN = "did_not_run"  # the name of a check
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,12 @@ class Case:
 
 
 @dataclass(frozen=True)
+class Advice:
+    text: str
+    commands: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Check:
     """One metric against its margin, or against its absolute limit if there is no baseline. Larger is worse."""
 
@@ -34,16 +40,22 @@ class Check:
     label: str
     unit: str  # "%" for a share, which is held as 0 to 1; "" for a count of episodes
     verdict: Verdict
-    value: float
+    value: float  # NaN if no episode gave a measurement
     allowed: float
     baseline: float | None = None
     interval: tuple[float, float] | None = None  # of the change from the baseline, or else of the value
     more_histories: int | None = None  # that should settle an inconclusive check; None if no number would
     cases: tuple[Case, ...] = ()  # the episodes that a count counts; for a mean that did not pass, its worst one
+    change: float | None = None  # the mean over the pairs of episodes that can be compared
+
+    @property
+    def difference(self) -> float:
+        """What is held against `allowed`."""
+        return self.value - (self.baseline or 0.0) if self.change is None else self.change
 
     def show(self, number: float, sign: str = "") -> str:
         if not math.isfinite(number):
-            return "?"
+            return "-" if math.isnan(number) else "?"
         if not self.unit:
             return f"{number:{sign}.0f}"
         return f"{number * 100:{sign}.2f} %" if self.unit == "%" else f"{number:{sign}.3f} {self.unit}"
@@ -56,7 +68,7 @@ class Check:
         if paired and self.baseline is None:
             values = ["", *values, ""]
         elif self.baseline is not None:
-            values = [self.show(self.baseline), *values, self.show(self.value - self.baseline, sign)]
+            values = [self.show(self.baseline), *values, self.show(self.difference, sign)]
         return [self.label, *values, interval, self.show(self.allowed, sign), self.verdict]
 
 
@@ -77,10 +89,11 @@ class Comparison:
     histories: int
     clusters: int
     checks: tuple[Check, ...]
-    failures: tuple[Case, ...]  # episodes that did not run, then new off-road and at-fault, avoidable collisions
+    failures: tuple[Case, ...]  # episodes that did not run, then at-fault collisions and departures from the road
     fixes: tuple[Case, ...]  # failures of the baseline that are gone
     notices: tuple[str, ...]
     scenario_hash: str = ""
+    advice: tuple[Advice, ...] = ()  # on an inconclusive verdict
 
     @property
     def verdict(self) -> Verdict:
@@ -94,25 +107,34 @@ class Comparison:
     def more_histories(self) -> int | None:
         """How many more should settle an inconclusive verdict, if the estimates hold. One failing check settles it."""
         unsettled = [check for check in self.checks if check.verdict == "inconclusive"]
-        if beyond := [check for check in unsettled if check.value - (check.baseline or 0.0) > check.allowed]:
+        if beyond := [check for check in unsettled if check.difference > check.allowed]:
             return min((check.more_histories for check in beyond if check.more_histories), default=None)
         needs = [check.more_histories for check in unsettled if check.more_histories]
         return max(needs) if needs and len(needs) == len(unsettled) else None
 
     @property
+    def not_run(self) -> str:
+        """That the planner raised, hung or died, and how; or nothing."""
+        cases = next((check.cases for check in self.checks if check.name == DID_NOT_RUN), ())
+        if not cases:
+            return ""
+        return f"{self.planner} did not run in {len(cases):,} of {self.episodes:,} episodes. The first: {cases[0].what}"
+
+    @property
     def headline(self) -> str:
         against = "the limits" if self.baseline is None else f"the margins against {self.baseline}"
-        names = ", ".join(check.name for check in self.checks if check.verdict == self.verdict)
+        names = ", ".join(
+            each.name for each in self.checks if each.verdict == self.verdict and each.name != DID_NOT_RUN
+        )
+        if self.not_run:
+            return f"FAIL: {self.not_run.removesuffix('.')}." + f" It is also beyond {against} on {names}." * bool(
+                names
+            )
         if self.verdict == "pass":
             return f"PASS: {self.planner} is within {against}."
         if self.verdict == "fail":
             return f"FAIL: {self.planner} is beyond {against} on {names}."
-        advice = "No practical number of histories would settle it: look at the episodes, or restate the margin."
-        if self.more_histories:
-            advice = f"About {self.more_histories:,} more histories, from further clusters, should settle it."
-        if any(check.name == UNPAIRED and check.verdict != "pass" for check in self.checks):
-            advice = "Too much of the baseline did not run: make a new one, with a planner that does."
-        return f"INCONCLUSIVE: {self.planner} may or may not be within {against} on {names}. {advice}"
+        return f"INCONCLUSIVE: {self.planner} may or may not be within {against} on {names}."
 
     @property
     def extent(self) -> str:
@@ -129,15 +151,15 @@ class Comparison:
         return [check.cells(self.baseline is not None) for check in self.checks]
 
     def save(self, folder: Path) -> None:
-        with atomic(folder / FILE) as scratch:
+        with atomic(folder / VERDICT) as scratch:
             scratch.write_bytes(TypeAdapter(Comparison).dump_json(self, indent=1))
 
     @staticmethod
     def load(folder: Path) -> "Comparison | None":
         """The latest verdict on the run in a folder, if it has been judged."""
         try:
-            return TypeAdapter(Comparison).validate_json((folder / FILE).read_bytes())
+            return TypeAdapter(Comparison).validate_json((folder / VERDICT).read_bytes())
         except FileNotFoundError:
             return None
         except ValidationError:
-            raise InputError(f"{folder / FILE} is damaged. Delete it, or judge the run again.") from None
+            raise InputError(f"{folder / VERDICT} is damaged. Delete it, or judge the run again.") from None

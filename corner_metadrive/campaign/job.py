@@ -13,6 +13,7 @@ import cloudpickle
 from corner_metadrive.campaign.requests import check_count
 from corner_metadrive.episode.batch import TRAFFIC
 from corner_metadrive.errors import InputError
+from corner_metadrive.planning.live_state import LiveState, by_value, capture
 from corner_metadrive.planning.loading import PlannerSpec
 
 if TYPE_CHECKING:
@@ -23,6 +24,11 @@ CHOICES = {
     "traffic": TRAFFIC,
     "physics": ("kinematic", "bullet"),
     "aim": ("generated", "planner"),
+}
+# A worker's environment, over the caller's.
+ONE_THREAD = {
+    f"{library}_THREADS": "1"
+    for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM", "NUMBA_NUM", "POLARS_MAX")
 }
 
 
@@ -36,6 +42,7 @@ class Driving:
     aim: str = "generated"  # whose encounter is to meet the request: the generated ego's, or the planner's
     timeout: float = 60.0  # s an episode
     seed: int = 0
+    drive_on: bool = False  # past the script's end, until the encounter is over
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
@@ -52,6 +59,7 @@ class Driving:
 @dataclass(frozen=True)
 class Job:
     planner: bytes  # a pickled PlannerSpec, which only the supervised process opens
+    state: LiveState
     driving: Driving
     library: dict[str, Any] = field(default_factory=dict)  # arguments of Library.open
     folder: Path = field(default_factory=Path.cwd)
@@ -59,26 +67,13 @@ class Job:
 
 
 def make_job(planner: PlannerSpec, driving: Driving, library: "Library | None" = None, device: str = "cpu") -> Job:
-    if library is None:
-        return Job(_pickled(planner), driving)
-    return Job(_pickled(planner), driving, {"data": library.path, "device": device})
-
-
-def _pickled(spec: PlannerSpec) -> bytes:
-    """Code that a worker cannot import travels by value. cloudpickle sees to that for `__main__` only."""
-    name = getattr(spec.planner, "__module__", None) or "__main__"
-    package = name.partition(".")[0]
-    found = name == "__main__" or any(finder.find_spec(package, None) for finder in sys.meta_path)
-    module = None if found else sys.modules.get(name)
+    state = capture(planner.in_this_process(), planner.arguments, strict=not isinstance(planner.planner, str))
     try:
-        if module:
-            cloudpickle.register_pickle_by_value(module)
-        return cloudpickle.dumps(spec)
+        with by_value(state.unimportable):
+            pickled = cloudpickle.dumps(planner)
     except (pickle.PicklingError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(
-            f"The planner {spec.name} cannot be sent to a worker process ({error}). "
+            f"The planner {planner.name} cannot be sent to a worker process ({error}). "
             "Pass its class, and open files, sockets and locks in __init__."
         ) from None
-    finally:
-        if module:
-            cloudpickle.unregister_pickle_by_value(module)
+    return Job(pickled, state, driving, {} if library is None else {"data": library.path, "device": device})

@@ -1,7 +1,7 @@
 """A run in the making. Each finished episode is committed to SQLite at once, so a sweep can resume after anything."""
 
 import json
-import shutil
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -10,9 +10,11 @@ from typing import Any
 
 import polars as pl
 
+from corner_metadrive.campaign import run_folder
+from corner_metadrive.campaign.inputs import Input, changed_meanwhile
 from corner_metadrive.campaign.rows import Result, episode_table, with_unique_ids
-from corner_metadrive.campaign.run import EPISODES, JOURNAL, MANIFEST, TRACKS_SCHEMA, Run, part_name
-from corner_metadrive.errors import InputError
+from corner_metadrive.campaign.run import EPISODES, JOURNAL, MANIFEST, TRACKS_SCHEMA, part_name
+from corner_metadrive.errors import InputError, printable
 from corner_metadrive.library.scenario_store import (
     FORMATS,
     read_scenarios,
@@ -21,11 +23,7 @@ from corner_metadrive.library.scenario_store import (
     write_scenarios,
     write_table,
 )
-from corner_metadrive.storage import require_vacant, write_manifest
-
-# What a run and its commands write. Overwriting removes these, the manifest first, and leaves the user's own files.
-OWN_FILES = (MANIFEST, EPISODES, "report.html", "estimate.parquet", "verdict.json", "summary.md")
-OWN_FOLDERS = ("scenarios", "tracks", "videos")
+from corner_metadrive.storage import write_manifest
 
 _SETUP = """
     PRAGMA locking_mode = EXCLUSIVE;  -- keeps a second sweep out, and lets the log work on network drives
@@ -33,6 +31,7 @@ _SETUP = """
     PRAGMA synchronous = NORMAL;
     CREATE TABLE IF NOT EXISTS settings (json TEXT);
     CREATE TABLE IF NOT EXISTS notices (text TEXT PRIMARY KEY);
+    CREATE TABLE IF NOT EXISTS inputs (kind TEXT, name BLOB, digest TEXT, PRIMARY KEY (kind, name, digest));
     CREATE TABLE IF NOT EXISTS episodes (
         part INTEGER, place INTEGER, json TEXT, ego BLOB, others BLOB, traceback TEXT, aimed BLOB,
         PRIMARY KEY (part, place)
@@ -40,36 +39,13 @@ _SETUP = """
 """
 
 
-def finished_run(folder: Path, settings: dict[str, Any], overwrite: bool) -> Run | None:
-    """The run, if the folder holds this very one already. Refuses a folder that holds anything else but its start."""
-    if not any((folder / name).exists() for name in (MANIFEST, JOURNAL)):
-        require_vacant(folder)
-    if overwrite or not (folder / MANIFEST).exists():
-        return None
-    run = Run.open(folder)
-    _require_same(folder, run.settings, settings)
-    return run
-
-
-def _require_same(folder: Path, stored: dict[str, Any], settings: dict[str, Any]) -> None:
-    changes = [
-        f"{name} was {stored.get(name)}, and is now {settings.get(name)}"
-        for name in stored | settings
-        if json.dumps(stored.get(name), sort_keys=True) != json.dumps(settings.get(name), sort_keys=True)
-    ]
-    if changes:
-        raise InputError(
-            f"{folder} holds another run: {'; '.join(changes[:4])}. Choose another folder, or give --overwrite."
-        )
-
-
 @contextmanager
-def open_journal(folder: Path, settings: dict[str, Any], overwrite: bool) -> Iterator["Journal"]:
+def open_journal(folder: Path, settings: dict[str, Any], overwrite: bool, resume: bool) -> Iterator["Journal"]:
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with closing(sqlite3.connect(folder / JOURNAL, timeout=0)) as database:
             database.executescript(_SETUP)
-            yield Journal(folder, database, settings, overwrite)
+            yield Journal(folder, database, settings, overwrite, resume)
     except sqlite3.DatabaseError as error:
         name = getattr(error, "sqlite_errorname", "")
         if name.startswith("SQLITE_BUSY"):
@@ -84,25 +60,43 @@ def open_journal(folder: Path, settings: dict[str, Any], overwrite: bool) -> Ite
 class Journal:
     """An episode is known by the part that holds its scenario, and its place in that part."""
 
-    def __init__(self, folder: Path, database: sqlite3.Connection, settings: dict[str, Any], overwrite: bool) -> None:
-        self.folder, self._database, self._settings = folder, database, settings
+    def __init__(
+        self, folder: Path, database: sqlite3.Connection, settings: dict[str, Any], overwrite: bool, resume: bool
+    ) -> None:
+        self.folder, self._database, self._settings, self._resume = folder, database, settings, resume
         stored = database.execute("SELECT json FROM settings").fetchone()
-        # A start that drove nothing, after a mistyped request for one, is no obstacle to the corrected command.
-        driven = database.execute("SELECT 1 FROM episodes").fetchone()
-        if stored and not overwrite and (driven or json.loads(stored[0]) == settings):
-            _require_same(folder, json.loads(stored[0]), settings)
+        (driven,) = database.execute("SELECT count(*) FROM episodes").fetchone()
+        if stored and driven and not overwrite:
+            run_folder.require_same_run(folder, json.loads(stored[0]), settings)
+            self._vouch(run_folder.planner_doubts(json.loads(stored[0]), settings, self._inputs()))
             return
         if not overwrite and (folder / MANIFEST).exists():
             raise InputError(f"Another sweep has just written {folder}. Choose another folder, or give --overwrite.")
         # In this order, a kill at any point leaves a journal that is either the old run's or starts afresh.
-        database.executescript("BEGIN; DELETE FROM settings; DELETE FROM notices; DELETE FROM episodes; COMMIT;")
-        for name in OWN_FILES:
-            (folder / name).unlink(missing_ok=True)
-        for name in OWN_FOLDERS:
-            if (folder / name).exists():
-                shutil.rmtree(folder / name)
-        with database:
-            database.execute("INSERT INTO settings VALUES (?)", [json.dumps(settings)])
+        database.executescript("BEGIN; DELETE FROM notices; DELETE FROM inputs; DELETE FROM episodes; COMMIT;")
+        # A start that drove nothing is no obstacle to a corrected command. The same command keeps its scenarios.
+        if overwrite or not stored or json.loads(stored[0]) != settings:
+            with database:
+                database.execute("DELETE FROM settings")
+            run_folder.clear(folder)
+            with database:
+                database.execute("INSERT INTO settings VALUES (?)", [json.dumps(settings)])
+
+    def _vouch(self, doubts: str) -> None:
+        """Finished episodes of a planner that is in doubt are kept only at the user's word, and the run says so."""
+        if doubts and not self._resume:
+            raise run_folder.refuse_reuse(self.folder, sum(map(len, self.finished().values())), doubts)
+        if doubts:
+            self.add_notice(f"Episodes were kept by --resume, though their planner may not be the same: {doubts}.")
+
+    def _inputs(self) -> list[Input]:
+        rows = self._database.execute("SELECT kind, name, digest FROM inputs ORDER BY kind, name, digest")
+        return [Input(kind, os.fsdecode(name), digest) for kind, name, digest in rows]
+
+    def add_inputs(self, inputs: Iterable[Input]) -> None:
+        rows = [(kind, os.fsencode(name), digest) for kind, name, digest in inputs]
+        with self._database:
+            self._database.executemany("INSERT OR IGNORE INTO inputs VALUES (?, ?, ?)", rows)
 
     def scenario_file(self, part: int) -> Path:
         return self.folder / part_name("scenarios", part)
@@ -124,16 +118,23 @@ class Journal:
 
     def add_notice(self, text: str) -> None:
         with self._database:
-            self._database.execute("INSERT OR IGNORE INTO notices VALUES (?)", [text])
+            self._database.execute("INSERT OR IGNORE INTO notices VALUES (?)", [printable(text)])
 
     def finish(self, parts: int, notices: Sequence[str]) -> None:
         """Write the run's files, a part at a time. Doing so twice does no harm."""
-        for leftover in list(self.folder.rglob(".partial-*")):
+        inputs = self._inputs()
+        self._vouch("; ".join(f"the file {name} has changed" for name in changed_meanwhile(inputs)[:4]))
+        for leftover in list(self.folder.rglob(".partial-*.parquet")):
             leftover.unlink()
         tables = [self._finish_part(part) for part in range(parts)]
         write_table(self.folder / EPISODES, with_unique_ids(pl.concat(tables, rechunk=True)))
         noted = [text for (text,) in self._database.execute("SELECT text FROM notices ORDER BY text")]
-        content = {"settings": self._settings, "notices": [*notices, *noted], "parts": [len(rows) for rows in tables]}
+        content: dict[str, Any] = {
+            "settings": self._settings,
+            "notices": [*notices, *noted],
+            "parts": [len(rows) for rows in tables],
+        }
+        content["planner_inputs"] = inputs
         files = [part_name(kind, part) for kind in ("scenarios", "tracks") for part in range(parts)]
         write_manifest(self.folder, "run", FORMATS["run"], content, [EPISODES, *files])
 

@@ -1,5 +1,6 @@
 """Spreads generating and driving over supervised workers, here or on a Ray cluster."""
 
+import sys
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -7,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from queue import Empty, Queue
 from typing import Any, NamedTuple
 
+from corner_metadrive.campaign.inputs import Input
 from corner_metadrive.campaign.job import Job
 from corner_metadrive.campaign.requests import Requests, check_count
 from corner_metadrive.campaign.rows import Failure, Result
@@ -14,6 +16,7 @@ from corner_metadrive.campaign.supervisor import POLL, Supervisor
 from corner_metadrive.scene import Scenario
 
 MAX_WORKERS = 4096
+PER_CORE = 2  # workers at most: more only take memory, and slow each other into timeouts
 BACKLOG = 16  # answers that may wait to be stored
 
 
@@ -23,6 +26,7 @@ class Driven(NamedTuple):
     part: int
     scenarios: dict[int, Scenario]  # by place in the part
     results: list[Result]
+    inputs: Sequence[Input] = ()  # what the planner read meanwhile
     notice: str | None = None
 
 
@@ -35,6 +39,9 @@ def open_pool(job: Job, episodes: int, workers: int | None, ray: str | None) -> 
             from joblib import cpu_count  # it knows a container's share
 
             count = cpu_count() if workers is None else check_count("workers", workers, most=MAX_WORKERS)
+            if min(count, episodes) > (most := PER_CORE * cpu_count()):
+                print(f"Using {most} workers, not {count}: that is {PER_CORE} for each core here.", file=sys.stderr)
+                count = most
         else:
             from corner_metadrive.campaign.cluster import RemoteSupervisor, connected
 
@@ -54,10 +61,13 @@ class Pool:
         self._workers = workers
         self._generators = workers if device == "cpu" else workers[:1]  # one context on an accelerator
         self._batched = False
+        self.as_imported = True  # see `Prepared`
+        self.inputs: list[Input] = []  # what the planners read while they loaded
 
     def prepare(self) -> None:
         ready = self._spread([(worker, iter([None])) for worker in self._workers], lambda worker, _: [worker.prepare()])
-        self._batched = all(list(ready))
+        for (self._batched, self.as_imported), inputs in ready:
+            self.inputs += inputs
 
     def generate(self, parts: Iterable[tuple[int, Sequence[Requests]]]) -> Generator[tuple[int, bytes], None, None]:
         """The content of each part's scenario file, with the part's number."""
@@ -65,6 +75,11 @@ class Pool:
         return self._spread(
             [(worker, tasks) for worker in self._generators], lambda worker, task: [(task[0], worker.generate(task[1]))]
         )
+
+    def stop_generating(self) -> None:
+        """Free the generators' memory."""
+        for worker in self._generators:
+            worker.stop_generating()
 
     def drive(self, parts: Iterable[tuple[int, dict[int, Scenario]]]) -> Generator[Driven, None, None]:
         """Drive the scenarios of numbered parts, which are taken only as they are needed."""
@@ -119,16 +134,18 @@ class Pool:
 
 def _drive(worker: Supervisor, part: int, scenarios: dict[int, Scenario]) -> Iterator[Driven]:
     """A batch that fails is driven again an episode at a time, to find those that are to blame."""
-    answer = worker.drive(list(scenarios.values()))
+    answer, inputs = worker.drive(list(scenarios.values()))
     if not isinstance(answer, Failure):
-        yield Driven(part, scenarios, answer)
+        yield Driven(part, scenarios, answer, inputs)
     elif len(scenarios) == 1:
-        yield Driven(part, scenarios, [answer.result(*scenarios.values())])
+        yield Driven(part, scenarios, [answer.result(*scenarios.values())], inputs)
     else:
+        yield Driven(part, {}, [], inputs)
         blamed = False
         for place, scenario in scenarios.items():
             for alone in _drive(worker, part, {place: scenario}):
                 blamed = blamed or alone.results[0].row["status"] != "ok"
                 yield alone
         if not blamed:
-            yield Driven(part, {}, [], f"A batch failed, though each of its episodes then ran alone: {answer.error}")
+            notice = f"A batch failed, though each of its episodes then ran alone: {answer.error}"
+            yield Driven(part, {}, [], notice=notice)

@@ -13,10 +13,10 @@ from corner_metadrive.campaign.sweep import run_scenarios
 from corner_metadrive.planning.loading import PlannerSpec
 
 SHOWN = (
-    "status", "duration", "collision", "closing_speed", "at_fault", "fault_rule", "avoidable", "escape", "off_road",
-    "hard_brake", "min_acceleration", "pet", "percentile", "min_ttc", "min_gap", "encounter", "progress",
+    "status", "duration", "collision", "contact_time", "impact_speed", "at_fault", "fault_rule", "avoidable", "escape",
+    "off_road", "hard_brake", "min_acceleration", "pet", "percentile", "min_ttc", "min_gap", "encounter", "progress",
 )  # fmt: skip
-_KEPT = ("sim", "traffic", "physics", "timeout", "seed")
+_KEPT = ("sim", "traffic", "physics", "timeout", "seed", "drive_on")
 
 
 def replay(

@@ -11,8 +11,10 @@ import numpy as np
 import polars as pl
 
 from corner_metadrive.campaign import summary
+from corner_metadrive.campaign.inputs import Input
+from corner_metadrive.campaign.rows import from_format_1
 from corner_metadrive.episode.outcome import Outcome
-from corner_metadrive.errors import InputError
+from corner_metadrive.errors import InputError, printable
 from corner_metadrive.library.scenario_store import FORMATS, from_bytes, read_scenarios, read_table, stored_scenarios
 from corner_metadrive.scene import Scenario
 from corner_metadrive.storage import read_manifest, verified
@@ -44,10 +46,13 @@ class Run:
         if (self.path / JOURNAL).exists() and not (self.path / MANIFEST).exists():
             raise InputError(f"{self.path} is an unfinished run. Repeat its command, with it as -o, to resume it.")
         self._manifest = read_manifest(self.path, "run", FORMATS["run"], verify=False)
+        self.format: int = self._manifest["format"]
         self.episodes = read_table(verified(self.path, self._manifest, EPISODES))
         self.settings: dict[str, Any] = self._manifest["settings"]
+        if self.format == 1:
+            self.episodes, self.settings = from_format_1(self.episodes), self.settings | {"drive_on": False}
         self.planner: str = self.settings["planner"]
-        self.notices: list[str] = self._manifest["notices"]
+        self.notices = list(map(printable, self._manifest["notices"]))
         self._starts = np.cumsum([0, *self._manifest["parts"]])
         self._parts: dict[int, tuple[list[Scenario], pl.DataFrame]] = {}  # the one that was read last
 
@@ -65,11 +70,17 @@ class Run:
         for (status,), rows in failed:
             lines += ["", f"{len(rows)} not driven ({status}). The first: {rows['error'][0]}"]
             lines += [f"  {self.replay_command(rows['episode_id'][0])}"]
-        return "\n".join(lines)
+        return printable("\n".join(lines))
 
     def summary(self) -> pl.DataFrame:
-        """The paper's Table 6, with 95 % intervals: a row per request, the recorded futures first."""
+        """What the planner met, with 95 % intervals: a row per request, the recorded futures first."""
         return summary.summarise(self.episodes)
+
+    @property
+    def planner_inputs(self) -> list[Input] | None:
+        """What the planner read. Format 1 kept no record."""
+        stored = self._manifest.get("planner_inputs")
+        return None if stored is None else [Input(*each) for each in stored]
 
     def row(self, episode_id: str) -> dict[str, Any]:
         return self.episodes.row(self._index(episode_id), named=True)
@@ -94,19 +105,22 @@ class Run:
     def worst(self, n: int) -> list[str]:
         """Ids of driven episodes, the worst first: avoidable faults, leaving the road, other contact, then by PET."""
         flags = (pl.col("at_fault") & pl.col("avoidable"), pl.col("off_road"), pl.col("at_fault"))
-        keys = [~flag.fill_null(False) for flag in (*flags, pl.col("collision") != "none")]
-        keys += [pl.col("scripted_crash"), pl.col("pet"), -pl.col("closing_speed"), pl.col("min_gap")]
+        keys: list[Any] = [~flag.fill_null(False) for flag in (*flags, pl.col("collision") != "none")]
+        keys += [pl.col("scripted_crash"), -pl.coalesce("impact_speed", "closing_speed"), "pet", "min_gap"]
         driven = self.episodes.filter(pl.col("status") == "ok")
         return driven.sort(keys, nulls_last=True, maintain_order=True)["episode_id"].head(n).to_list()
 
     def replay_command(self, episode_id: str) -> str:
         """The shell command that drives an episode again. It names the planner: replay loads none unasked."""
-        words = ["corner", "replay", str(self.path), "--episode", episode_id]
-        if planner := self.settings.get("planner_command"):
-            words += ["--planner", planner]
-            for name, value in self.settings["planner_args"].items():
-                words += ["--planner-arg", f"{name}={json.dumps(value)}"]
-        return shlex.join(words)
+        return shlex.join(["corner", "replay", str(self.path), "--episode", episode_id, *self.planner_options])
+
+    @property
+    def planner_options(self) -> list[str]:
+        """The words that name this run's planner on a command line; none if it existed only in its caller."""
+        if not (planner := self.settings.get("planner_command")):
+            return []
+        arguments = (f"{name}={json.dumps(value)}" for name, value in self.settings["planner_args"].items())
+        return ["--planner", planner, *(word for each in arguments for word in ("--planner-arg", each))]
 
     @cached_property
     def _indices(self) -> dict[str, int]:

@@ -20,6 +20,7 @@ from corner_metadrive.campaign.run import Run
 from corner_metadrive.campaign.suite_frozen import save_suite
 from corner_metadrive.campaign.summary import text_table
 from corner_metadrive.campaign.sweep import notices_of, run_scenarios
+from corner_metadrive.episode.outcome import describe_collision
 from corner_metadrive.errors import InputError
 from corner_metadrive.library.library import Library
 from corner_metadrive.library.scenario_store import read_scenarios, write_table
@@ -34,6 +35,7 @@ STEPS = 4  # that each round cuts the gap below the lowest failure into
 SHOWN = 20  # lines of the ranking
 PARTS_AT_ONCE = 32  # held in memory
 FAILURES = {"fault": AVOIDABLE_AT_FAULT | OFF_ROAD, **EVENTS}  # an episode that cannot be driven always fails
+FAILURES["pet_under_1s"] |= OFF_ROAD  # it has no PET, and must not pass for safe
 
 # Takes the percentiles to try, by history; gives the scenarios in which the planner failed.
 Trial = Callable[[dict[int, Sequence[float]]], Iterable[tuple[int, Scenario]]]
@@ -172,7 +174,7 @@ def _failing(pool: Pool, requests: Sequence[Requests], fails: pl.Expr, progress:
 def _cells(row: dict[str, Any]) -> list[str]:
     happened = row["error"] or ("off the road" if row["off_road"] else f"PET {row['pet']:.2f} s")
     if row["collision"] not in (None, "none"):
-        happened = f"{row['collision']} collision at {row['closing_speed']:.1f} m/s"
+        happened = describe_collision(row)
     met = "scripted crash" if row["scripted_crash"] else "yes" if row["request_met"] else "no"
     passed = "-" if row["passed_below"] is None else f"{row['passed_below']:g}"
     return [row["episode_id"], f"{row['p']:g}", passed, f"{row['target']:.2f}", met, happened[:50]]

@@ -21,7 +21,7 @@ FORMAT = 1
 BUILT_IN = Path(__file__).with_name("suites")
 FILE = "suite.toml"  # in a frozen suite's folder
 MAX_DRAWS = 1000
-CHOICE = ("data", "split", "seed", "histories", "draws", "filter", "requests")  # the keys that `frozen` replaces
+CHOICE = ("data", "split", "seed", "histories", "scale", "draws", "filter", "requests")  # what `frozen` replaces
 
 Amount = Annotated[float, Field(ge=0)]
 Count = Annotated[int, Field(ge=1)]
@@ -108,6 +108,7 @@ class Suite(Table):
     split: Literal["test", "dev"] = "test"
     seed: Annotated[int, Field(ge=0)] = 0
     histories: Count = 400  # the default margins need some 300
+    scale: Count = 1  # times the histories of every block
     draws: Draws = 1
     filter: Filter = Filter()
     requests: list[Request] = []
@@ -147,6 +148,14 @@ class Suite(Table):
     def all_margins(self) -> dict[str, float]:
         return MARGINS | self.margins
 
+    def with_keys(self, origin: str, **keys: Any) -> "Suite":
+        """The suite with those of the keys that are not None, checked as a file's are."""
+        given = {key: value for key, value in keys.items() if value is not None}
+        return parse_suite(self.model_dump(exclude_unset=True) | given, origin) if given else self
+
+    def with_margins(self, margins: dict[str, float] | None) -> "Suite":
+        return self.with_keys("--margin", margins=self.margins | margins) if margins else self
+
     def blocks(self) -> list[Request]:
         """The requests, each completed from the top of the file."""
         completed = []
@@ -163,6 +172,7 @@ class Suite(Table):
         if self.frozen is None:
             # By its name alone, since a baseline is often made in another checkout.
             recipe |= {"data": self.data and Path(self.data).name, "split": self.split, "seed": self.seed}
+            recipe |= {"scale": self.scale} if self.scale > 1 else {}
         for number, block in enumerate(self.blocks(), 1):
             settings = block.model_dump(exclude_defaults=True)
             settings |= settings.pop("filter", {})
@@ -176,16 +186,20 @@ def built_in_names() -> list[str]:
 
 def read_suite(path: Path) -> Suite:
     """Read a suite file. Its `data` and `frozen` are taken from the file's own folder."""
-    try:
-        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    content = read_toml(path)
     for name in ("data", "frozen"):
         if isinstance(content.get(name), str):
             content[name] = os.path.abspath(path.parent / Path(content[name]).expanduser())  # noqa: PTH100
     return parse_suite(content, str(path))
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
 
 
 def parse_suite(content: dict[str, Any], origin: str) -> Suite:

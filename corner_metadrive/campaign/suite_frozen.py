@@ -38,12 +38,16 @@ def is_built_in(name: str | Path) -> bool:
     return name in built_in_names()
 
 
+def suite_file(name: str | Path) -> Path:
+    path = BUILT_IN / f"{name}.toml" if is_built_in(name) else Path(name).expanduser()
+    return path / FILE if path.is_dir() else path
+
+
 def open_suite(name: str | Path) -> Suite:
     """A built-in suite, a suite file, a frozen suite's folder, or a run, as the suite of its own scenarios."""
-    path = BUILT_IN / f"{name}.toml" if is_built_in(name) else Path(name).expanduser()
-    if is_run(path):
-        return suite_of_run(Run.open(path))
-    if (file := path / FILE if path.is_dir() else path).is_file():
+    if not is_built_in(name) and is_run(Path(name).expanduser()):
+        return suite_of_run(Run.open(name))
+    if (file := suite_file(name)).is_file():
         return read_suite(file)
     raise InputError(
         f"There is no suite {name}. Give a TOML file, the folder of a run or of a frozen suite, "
@@ -133,13 +137,17 @@ def record_of(name: str | Path, suite: Suite, recipe: dict[str, Any]) -> dict[st
         part: {metric: amount if math.isfinite(amount) else None for metric, amount in getattr(suite, part).items()}
         for part in ("limits", "margins")
     }
-    return {"format": FORMAT, "name": Path(name).name, "built_in": is_built_in(name), "recipe": recipe, **amounts}
+    record = {"format": FORMAT, "name": Path(name).name, "built_in": is_built_in(name), "recipe": recipe}
+    if suite.frozen is None:  # what `corner test` needs to make a larger one
+        record |= {"source": name if is_built_in(name) else str(Path(name).expanduser().resolve()), "data": suite.data}
+    return record | amounts | {"planner_args": suite.planner_args}
 
 
 def suite_of_run(run: Run) -> Suite:
-    """The run's own scenarios and rules, under the limits and margins of the suite that made it, if one did."""
+    """The run's own scenarios and rules, with the limits, margins and planner arguments of the suite that made it."""
     record = run.settings.get("suite", {})
     content = {name: run.settings[name] for name in ("traffic", "physics")}
     for part in ("limits", "margins"):
         content[part] = {name: math.inf if amount is None else amount for name, amount in record.get(part, {}).items()}
+    content["planner_args"] = record.get("planner_args", {})
     return parse_suite({**content, "format": record.get("format", FORMAT), "frozen": str(run.path)}, str(run.path))

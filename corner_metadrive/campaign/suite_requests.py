@@ -21,18 +21,17 @@ def choose_requests(suite: Suite, library: "Library", built_in: bool = False) ->
     """
     requests, notices = [], list(library.notices)
     for number, block in enumerate(suite.blocks(), 1):
+        wanted = (block.histories or 0) * suite.scale
         histories = library.sample(
-            block.histories, suite.split, suite.seed, risk=block.measure, encounter=block.encounter,
+            wanted, suite.split, suite.seed, risk=block.measure, encounter=block.encounter,
             where=partial(_passes, library, block), exactly=False,
         )  # fmt: skip
         if not (histories or built_in) and (bounds := block.filter.model_dump(exclude_none=True)):
             raise InputError(
                 f"No history of {library.source.name} fits requests[{number}]. Loosen its filter: {bounds}."
             )
-        if len(histories) != block.histories:
-            notices += [
-                f"requests[{number}] asks for {block.histories:,} histories, and only {len(histories):,} fit it."
-            ]
+        if len(histories) != wanted:
+            notices += [f"requests[{number}] asks for {wanted:,} histories, and only {len(histories):,} fit it."]
         notices += filter(None, (library.tail_notice(p, block.measure) for p in block.p or ()))
         by = next(name for name in ("p", "pet", "ttc", "recorded") if getattr(block, name))
         values = [] if block.recorded else list(dict.fromkeys(getattr(block, by)))

@@ -1,28 +1,47 @@
-"""The paper's Table 6 for an episode table, and how well the requests were met."""
+"""What a planner met at each request, and how well the generator met the requests."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import polars as pl
 
-from corner_metadrive.campaign.events import EVENTS, PET, half_width, share_interval
+from corner_metadrive.campaign.events import EVENTS, half_width, share_interval
 from corner_metadrive.campaign.rows import RECORDED, count_histories
+from corner_metadrive.episode.metrics import TAKEOVER
+from corner_metadrive.risk.measures import RISKS
 from corner_metadrive.risk.scores import cluster_means
+from corner_metadrive.scene import TOLERANCE
 
-MEANS = EVENTS | {"rear_tet": pl.col("rear_tet")}  # over the driven episodes
+NO_ENCOUNTER = pl.col("value") >= pl.col("risk").replace_strict({name: risk.cap for name, risk in RISKS.items()})
+PERCENTILE = (pl.col("percentile_low") + pl.col("percentile_high")) / 2  # as `percentile`, but in any run format
+AT_REQUEST = ~NO_ENCOUNTER & ((PERCENTILE - pl.col("p")).abs() <= TOLERANCE)
+SHARES = EVENTS | {
+    "takeover_brake": pl.col("hard_brake_time") <= TAKEOVER,
+    "later_brake": pl.col("later_brake_time").is_not_null(),
+    "no_encounter": NO_ENCOUNTER,
+}
+MEANS = SHARES | {"rear_tet": pl.col("rear_tet")}  # over the driven episodes
+QUARTILES = {"lower_quartile": 0.25, "median_percentile": 0.5, "upper_quartile": 0.75}
 SCRIPTED_CRASH = ", target 0"
 
 # Column: heading, scale and format.
-_TABLE_6 = {
+_REACH = {
     "episodes": ("Episodes", 1, "d"),
-    "request_met": ("Requests\nmet %", 100, ".1f"),
-    "median_percentile": ("Median\npercentile", 1, ".3f"),
+    "request_met": ("Generated\nas asked %", 100, ".1f"),
+    "at_request": (f"Met within\n{TOLERANCE:g} %", 100, ".1f"),
+    "no_encounter": ("No\nencounter %", 100, ".1f"),
+    "lower_quartile": ("Percentile met:\nlower quartile", 1, ".3f"),
+    "median_percentile": ("Median", 1, ".3f"),
+    "upper_quartile": ("Upper\nquartile", 1, ".3f"),
+}
+_OUTCOMES = {
     "rear_collision": ("Rear\ncoll. %", 100, ".2f"),
-    "hard_brake": ("Hard\nbrake %", 100, ".2f"),
+    "at_fault": ("At\nfault %", 100, ".2f"),
+    "takeover_brake": ("Hard brake\nat takeover %", 100, ".2f"),
+    "later_brake": ("Hard brake\nlater %", 100, ".2f"),
     "pet_under_1s": ("PET\n< 1 s %", 100, ".2f"),
     "median_pet": ("Median\nPET s", 1, ".3f"),
     "rear_tet": ("Rear\nTET s", 1, ".3f"),
-    "at_fault": ("At\nfault %", 100, ".2f"),
 }
 _IF_ANY = {"off_road": ("Off\nroad %", 100, ".2f"), "failed": ("Not\ndriven", 1, "d")}
 _AIMING = {
@@ -52,8 +71,9 @@ def _summary_row(rows: pl.DataFrame) -> dict[str, Any]:
         "episodes": len(rows),
         "failed": len(rows) - len(driven),
         "request_met": None if crash else rows["request_met"].mean(),
-        "median_percentile": driven.select(pl.when("off_road").then(1.0).otherwise("percentile").median()).item(),
-        "median_pet": driven.select(PET.median()).item(),
+        "at_request": driven.drop_nulls("p").select(AT_REQUEST.fill_null(False).mean()).item(),
+        **{name: driven.select(PERCENTILE.quantile(level, "linear")).item() for name, level in QUARTILES.items()},
+        "median_pet": driven["pet"].median(),
     }
     values = driven.select(**{name: value.cast(pl.Float64).fill_null(0) for name, value in MEANS.items()})
     clusters, histories = driven["cluster"].n_unique(), count_histories(driven)
@@ -61,7 +81,7 @@ def _summary_row(rows: pl.DataFrame) -> dict[str, Any]:
     for column, name in enumerate(MEANS):
         mean = values.select(pl.mean(name)).item()
         bounds: tuple[float | None, float | None] = None, None
-        if resampled is not None and name in EVENTS:
+        if resampled is not None and name in SHARES:
             bounds = share_interval(mean, resampled[:, column], clusters, histories)
         elif resampled is not None:
             spread = half_width(resampled[:, column], clusters)
@@ -73,8 +93,12 @@ def _summary_row(rows: pl.DataFrame) -> dict[str, Any]:
 
 def describe(episodes: pl.DataFrame) -> str:
     table = summarise(episodes)
-    lines = [_columns(table, _TABLE_6 | {name: look for name, look in _IF_ANY.items() if table[name].sum()}), ""]
-    lines += ["The median percentile, and all to its right, is what the planner met."]
+    outcomes = _OUTCOMES | {name: look for name, look in _IF_ANY.items() if table[name].sum()}
+    lines = [_columns(table, _REACH), "", _columns(table, outcomes), ""]
+    lines += ["The planner replaces the generated ego, so the percentile that it meets differs from the request."]
+    lines += [f"A hard brake at the takeover begins within {TAKEOVER:g} s: it answers the history, not the future."]
+    if table["off_road"].sum():
+        lines += ["An episode that left the road before 6.96 s has no PET or percentile, and is in neither's figures."]
     requested = episodes.filter(~pl.col("scripted_crash"))["request_met"].drop_nulls()
     if missed := int((~requested).sum()):
         lines += [f"Missed: {missed} of {len(requested)} requests. They were driven all the same, and are counted."]

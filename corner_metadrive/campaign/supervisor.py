@@ -14,7 +14,9 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from corner_metadrive.campaign.job import Job
+from corner_metadrive.campaign.driver import Prepared
+from corner_metadrive.campaign.inputs import Input
+from corner_metadrive.campaign.job import ONE_THREAD, Job
 from corner_metadrive.campaign.requests import Requests
 from corner_metadrive.campaign.rows import Failure, Result
 from corner_metadrive.campaign.worker import Reply, send
@@ -28,58 +30,71 @@ _START = (
 )
 # It shares the worker's process group, and kills that when its input ends: when we die, by whatever signal.
 _GUARD = ("/bin/sh", "-c", "read _; kill -s KILL 0")
-_ONE_THREAD = {
-    f"{library}_THREADS": "1"
-    for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM", "NUMBA_NUM", "POLARS_MAX")
-}
 POLL = 0.25  # s between checks that a silent worker is alive
 GRACE = 2.0  # s for a hung worker to write its stack
 CLOSING = 10.0  # s for the planner's `close`
+WARM_UP = 60.0  # s, beyond the timeout, for a planner's first episode
 
 
 class Supervisor:
-    """Has the `Driver`'s methods. It starts a process when it needs one."""
+    """Has the `Driver`'s methods. It starts a process when it needs one.
+
+    Scenarios are generated in a process of their own, where nothing that a planner's import sets can change them.
+    """
 
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._process: _Process | None = None
+        self._processes: dict[str, _Process] = {}  # by role: "planner" or "generator"
         self._closed = False
         self._lock = threading.Lock()  # `close` comes from another thread than the calls
+        self._warm_up = WARM_UP
+        self._has_driven = False
 
-    def prepare(self) -> bool:
-        answer = self._call("prepare")
+    def prepare(self) -> tuple[Prepared, Sequence[Input]]:
+        answer, inputs = self._call("planner", "prepare")
         if isinstance(answer, Failure):
             cause = "It did not finish loading; a larger --timeout allows more." if answer.status == "timeout" else ""
             raise InputError(f"The planner did not start. {cause or answer.error}\n{answer.traceback}".strip())
-        return bool(answer)
+        return answer, inputs
 
     def generate(self, part: Sequence[Requests]) -> bytes:
-        answer = self._call("generate", part)
+        answer, _ = self._call("generator", "generate", part)
         if isinstance(answer, Failure):
             raise OSError(f"Scenarios could not be generated. {answer.error} If memory ran out, use fewer --workers.")
         return bytes(answer)
 
-    def drive(self, scenarios: Sequence[Scenario]) -> list[Result] | Failure:
-        return self._call("drive", scenarios)
+    def stop_generating(self) -> None:
+        if process := self._processes.pop("generator", None):
+            process.end(patiently=False)
+
+    def drive(self, scenarios: Sequence[Scenario]) -> tuple[list[Result] | Failure, Sequence[Input]]:
+        start = time.monotonic()
+        answer, inputs = self._call("planner", "drive", scenarios, self._warm_up)
+        # Every hang builds a new planner, so its allowance shrinks to what warming up has been seen to take.
+        if not self._has_driven and not isinstance(answer, Failure):
+            self._has_driven, self._warm_up = True, min(2 * (time.monotonic() - start) + 1, WARM_UP)
+        elif not self._has_driven and answer.status == "timeout":
+            self._warm_up /= 8
+        return answer, inputs
 
     def close(self, patiently: bool) -> None:
         with self._lock:
             self._closed = True
-        if process := self._process:
-            process.end(patiently)
+        for role, process in list(self._processes.items()):
+            process.end(patiently and role == "planner")
 
-    def _call(self, method: str, *arguments: Any) -> Any:
+    def _call(self, role: str, method: str, *arguments: Any) -> tuple[Any, Sequence[Input]]:
         with self._lock:
             if self._closed:
                 raise InterruptedError("The sweep has stopped.")
-            process = self._process = self._process or _Process(self._job)
+            process = self._processes[role] = self._processes.get(role) or _Process(self._job)
         answer = process.call(method, arguments)
         if isinstance(answer, Failure):
-            self._process = None
-            return answer
+            del self._processes[role]
+            return answer, ()
         if answer.error:
             raise answer.error
-        return answer.value
+        return answer.value, answer.inputs
 
 
 class _Process:
@@ -95,7 +110,7 @@ class _Process:
                 [sys.executable, "-uP", "-c", _START, *map(str, files), json.dumps(job.import_path + _own_path(job))],
                 stdin=subprocess.DEVNULL,
                 cwd=job.folder if job.folder.is_dir() else None,  # a node of a cluster may lack it
-                env=os.environ | _ONE_THREAD,
+                env=os.environ | ONE_THREAD,
                 pass_fds=files,
                 process_group=0,
             )

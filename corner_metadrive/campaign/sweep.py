@@ -55,6 +55,7 @@ def sweep(
     device: str = "cpu",
     out: str | Path | None = None,
     overwrite: bool = False,
+    resume: bool = False,
     progress: bool = True,
 ) -> Run:
     """Drive a planner through the recorded future of each history, then through `draws` futures for each request.
@@ -64,6 +65,7 @@ def sweep(
     histories: how many to sample (96 by default), or the histories themselves, or their ids.
     aim: "planner" moves the other vehicles until the encounter that this planner meets is the requested one.
     out: the run's folder, in which an interrupted sweep resumes. Without it, the run lasts until Python exits.
+    resume: keep the finished episodes in `out`, even if the planner is not known to be the same.
     progress: show progress, and print the summary.
     """
     spec, driving = PlannerSpec(planner, planner_args), Driving(sim, traffic, physics, aim, timeout, seed)
@@ -82,7 +84,16 @@ def sweep(
     plan = Plan(notices, settings, requested=in_parts(requests))
     job = make_job(spec, driving, library, device)
     run = conduct(
-        plan, spec, job, out=out, overwrite=overwrite, workers=workers, ray=ray, progress=progress, reuse=True
+        plan,
+        spec,
+        job,
+        out=out,
+        overwrite=overwrite,
+        resume=resume,
+        workers=workers,
+        ray=ray,
+        progress=progress,
+        reuse=True,
     )
     if progress:
         print(run)
@@ -100,19 +111,24 @@ def run_scenarios(
     sim: str = "metadrive",
     physics: str = "kinematic",
     timeout: float = Driving.timeout,
+    drive_on: bool = False,
     planner_args: dict[str, Any] | None = None,
     workers: int | None = None,
     ray: str | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
+    resume: bool = False,
     progress: bool = True,
 ) -> Run:
     """Drive a planner through frozen scenarios, a row each, in their order. The run keeps `settings` and `notices`."""
-    spec, driving = PlannerSpec(planner, planner_args), Driving(sim, traffic, physics, timeout=timeout, seed=seed)
+    spec = PlannerSpec(planner, planner_args)
+    driving = Driving(sim, traffic, physics, timeout=timeout, seed=seed, drive_on=drive_on)
     check_episodes(len(scenarios))
     plan = Plan(notices, {**(settings or {}), "frozen_hash": content_hash(scenarios)}, frozen=pieces(scenarios, PART))
     job = make_job(spec, driving)
-    return conduct(plan, spec, job, out=out, overwrite=overwrite, workers=workers, ray=ray, progress=progress)
+    return conduct(
+        plan, spec, job, out=out, overwrite=overwrite, resume=resume, workers=workers, ray=ray, progress=progress
+    )
 
 
 def sample_settings(library: Library, histories: Sequence[History], split: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from corner_metadrive.campaign.gate import run_suite
-from corner_metadrive.campaign.gate_output import as_text, write_verdict
+from corner_metadrive.campaign.gate_output import as_text, withdraw_verdict, write_verdict
 from corner_metadrive.campaign.gate_verdict import Comparison
 
 
@@ -21,6 +21,7 @@ def check_suite(suite: str | Path, planner: Any = "idm-mobil", **options: Any) -
         if options.get("out") is None:
             options["out"] = tempfile.mkdtemp(prefix="corner-test-")
             cleanup.callback(shutil.rmtree, options["out"])
+        withdraw_verdict(Path(options["out"]).expanduser(), None, "The latest check did not finish.")
         run, comparison = run_suite(suite, planner, **{"progress": False, **options})
         write_verdict(comparison, run.path)
         if comparison.verdict != "pass":

@@ -15,6 +15,8 @@ class Watch(event.Listener):
     """
 
     def __init__(self, announce: Callable[[float | None], None]) -> None:
+        self.grace = 0.0  # s past a limit before the process is ended
+        self.overran = False  # whether any of that was used
         self._announce = announce
         self._deadline: float | None = None
         self._compiled = 0.0  # s
@@ -26,12 +28,17 @@ class Watch(event.Listener):
 
     @contextmanager
     def limit(self, seconds: float) -> Iterator[None]:
-        self._set(self.now() + seconds)
+        self.renew(seconds)
         try:
             with event.install_listener("numba:compiler_lock", self):
                 yield
         finally:
-            self._set(None)
+            self.renew(None)
+
+    def renew(self, seconds: float | None) -> None:
+        """End the present limit, and start another."""
+        self.overran |= self._deadline is not None and self.now() > self._deadline
+        self._set(None if seconds is None else self.now() + seconds)
 
     def on_start(self, _: Any) -> None:
         self._depth += 1
@@ -47,4 +54,4 @@ class Watch(event.Listener):
 
     def _set(self, deadline: float | None) -> None:
         self._deadline = deadline
-        self._announce(None if deadline is None else deadline - self.now())
+        self._announce(None if deadline is None else deadline + self.grace - self.now())

@@ -5,18 +5,21 @@ import os
 import pickle
 import signal
 import traceback
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 from corner_metadrive.campaign.driver import Driver
+from corner_metadrive.campaign.inputs import Input, Recorder
 from corner_metadrive.errors import InputError
 
 
 class Reply(NamedTuple):
     value: Any = None
     error: Exception | None = None
+    inputs: Sequence[Input] = ()  # what the planner has read since the last reply
 
 
 def send(connection: Connection, message: Any) -> None:
@@ -28,11 +31,14 @@ def serve(socket: int, stack_file: int) -> None:
     faulthandler.enable(stack_file)
     faulthandler.register(signal.SIGTERM, stack_file, chain=True)
     os.set_inheritable(socket, False)
-    connection = Connection(socket)
+    connection, recorder = Connection(socket), None
     with closing(Driver(connection.recv(), partial(send, connection))) as driver, suppress(EOFError, ConnectionError):
         while True:
             method, arguments = connection.recv()
-            send(connection, _call(getattr(driver, method), arguments))
+            if recorder is None and method != "generate":
+                recorder = Recorder()
+            reply = _call(getattr(driver, method), arguments)
+            send(connection, reply._replace(inputs=recorder.take()) if recorder else reply)
 
 
 def _call(method: Any, arguments: tuple) -> Reply:

@@ -2,12 +2,14 @@
 
 import pkgutil
 import sys
+from contextlib import suppress
 from importlib import import_module
 
 import typer
 
 from corner_metadrive.cli import commands
-from corner_metadrive.errors import InputError
+from corner_metadrive.cli.verdicts import withdraw
+from corner_metadrive.errors import InputError, printable
 
 BAD_INPUT = 2
 
@@ -21,8 +23,13 @@ def build() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    app, arguments = build(), sys.argv[1:] if arguments is None else arguments
     try:
-        build()(arguments, prog_name="corner")
+        # Beforehand, so that no earlier pass outlives a usage error, a crash or a kill.
+        withdraw(app, arguments, "The latest command did not finish. Its output says why.")
+        app(arguments, prog_name="corner")
     except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(printable(f"Error: {error}"), file=sys.stderr)
+        with suppress(OSError):
+            withdraw(app, arguments, str(error))
         sys.exit(BAD_INPUT)

@@ -1,6 +1,8 @@
 """Options that several commands share. Each command gives the default: `planner: Planner = "idm-mobil"`."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
@@ -47,11 +49,18 @@ Traffic = Annotated[
     str, _option("--traffic", "scripted|reactive", "Reactive vehicles brake for an ego that leaves the script.")
 ]
 Timeout = Annotated[float, _option("--timeout", "SECONDS", "The time that one episode may take.")]
-Workers = Annotated[int | None, _option("--workers", "N", "Processes, one planner each. One per core by default.")]
+Workers = Annotated[
+    int | None, _option("--workers", "N", "Processes, one planner each. One per core by default, two at most.")
+]
 Ray = Annotated[str | None, _option("--ray", "ADDRESS", "Run the workers on this Ray cluster.")]
 
 Out = Annotated[Path | None, _option("--out -o", "RUN", "The folder to write. A new one under runs/ by default.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the run that the folder holds.")]
+Resume = Annotated[
+    bool,
+    Option("--resume", help="Keep the folder's finished episodes, even if the planner is not known to be the same."),
+]
+Margin = Annotated[list[str] | None, _option("--margin", "NAME=VALUE", "In place of the suite's margin. Repeatable.")]
 
 
 def numbers(text: str | None, option: str) -> list[float] | None:
@@ -77,6 +86,26 @@ def planner_arguments(pairs: list[str] | None) -> dict[str, Any]:
     return arguments
 
 
-def run_folder(out: Path | None, command: str) -> Path:
+def margins(pairs: list[str] | None) -> dict[str, float]:
+    """The values of `--margin`, by name."""
+    try:
+        return {name: float(text) for name, _, text in (pair.partition("=") for pair in pairs or ())}
+    except ValueError:
+        raise InputError(f"--margin takes NAME=VALUE, such as hard_brake=0.05; not {pairs}.") from None
+
+
+@contextmanager
+def run_folder(out: Path | None, command: str) -> Iterator[Path]:
     """The folder that `--out` names, or the first free one of runs/COMMAND-1, runs/COMMAND-2 and so on."""
-    return out or next(path for n in count(1) if not (path := Path("runs", f"{command}-{n}")).exists())
+    if out is not None:
+        yield out
+        return
+    for number in count(1):
+        with suppress(FileExistsError):  # making it is the claim, so that two commands at once get one each
+            (folder := Path("runs", f"{command}-{number}")).mkdir(parents=True)
+            break
+    try:
+        yield folder
+    finally:
+        with suppress(OSError):
+            folder.rmdir()  # only if nothing was written

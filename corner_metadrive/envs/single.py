@@ -49,6 +49,7 @@ class CornerPercentileEnv(SettableRequest, gymnasium.Env):
     """
 
     metadata = {"render_modes": ["rgb_array", "human"], "render_fps": round(1 / DT)}  # noqa: RUF012
+    drive_on = False  # a suite's workers set it; through `gym.make`, the spec's time limit would end the episode
 
     def __init__(
         self,
@@ -113,7 +114,7 @@ class CornerPercentileEnv(SettableRequest, gymnasium.Env):
             from corner_metadrive.plugin.world import World
 
             self._world = World(self.requests, self.traffic, self.physics, PERIODS[self.interface], self.policy)
-        self.outcome, self._started = None, False
+        self.outcome, self._started, self._world.scenes.drive_on = None, False, self.drive_on
         self._world.reset(self.np_random, options)
         self._started = True
         return self._observe(), self.requests.info(self.scenario)

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from corner_metadrive.distribution import Distribution, check_percentile
-from corner_metadrive.errors import InputError
+from corner_metadrive.errors import InputError, printable
 from corner_metadrive.generator.encounters import can_give
 from corner_metadrive.library import card, store
 from corner_metadrive.library.pool import Pool
@@ -87,7 +87,7 @@ class Library:
     @property
     def notices(self) -> list[str]:
         """What every output made from this library must say."""
-        return [self.source.notice, *card.warnings(self.manifest)]
+        return [self.source.notice, *map(printable, card.warnings(self.manifest))]
 
     def tail_notice(self, p: float, risk: str = "pet") -> str | None:
         """A warning if the held-out clips are too few to support a request this far into the tail."""

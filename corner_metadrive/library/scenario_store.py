@@ -16,7 +16,7 @@ from corner_metadrive.errors import InputError
 from corner_metadrive.scene import FRAMES, HISTORY_STATES, Floats, History, Road, Scenario
 from corner_metadrive.storage import atomic, read_manifest, verified
 
-FORMATS = {"run": 1, "suite": 1}  # the folders that hold scenarios, each with its format version
+FORMATS = {"run": 2, "suite": 1}  # the folders that hold scenarios, each with its format version
 
 _HISTORY_LABELS: dict[str, type] = {"id": int, "recording": str, "ego": int, "frame": int, "cluster": str}
 _SCENARIO_LABELS: dict[str, type] = {

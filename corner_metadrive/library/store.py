@@ -23,10 +23,15 @@ def is_library(path: str | Path) -> bool:
     return any((Path(path).expanduser() / name).is_file() for name in (f"{KIND}.json", WEIGHTS))
 
 
+def recordings_key(recordings: Path, *recipe: object) -> str:
+    """A hash of the recordings' content, and of how they are to be fitted."""
+    files = [(path.name, checksum(path)) for path in recording_files(recordings)]
+    return hashlib.sha256(json.dumps([files, *recipe]).encode()).hexdigest()[:20]
+
+
 def cached(recordings: Path, models: str, make: Callable[[Path], object]) -> Path:
     """The folder of the library for these recordings' content. One process calls `make`; any others wait for it."""
-    files = [(path.name, checksum(path)) for path in recording_files(recordings)]
-    key = hashlib.sha256(json.dumps([files, models, repr(DEFAULT), MODEL_VERSION, FORMAT]).encode()).hexdigest()[:20]
+    key = recordings_key(recordings, models, repr(DEFAULT), MODEL_VERSION, FORMAT)
     folder = Path(os.environ.get("CORNER_CACHE") or user_cache_path("corner-metadrive")).expanduser() / key
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)

@@ -4,6 +4,7 @@ import hashlib
 import importlib.util
 import inspect
 import json
+import math
 import sys
 import traceback
 from contextlib import suppress
@@ -12,10 +13,9 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-import cloudpickle
-
 from corner_metadrive.errors import InputError
-from corner_metadrive.planning.protocol import Planner
+from corner_metadrive.planning.origins import file_of
+from corner_metadrive.planning.protocol import Planner, override_depth
 from corner_metadrive.storage import checksum
 
 BUILT_IN = {"idm-mobil": "corner_metadrive.planning.idm_mobil:IDMMobil"}
@@ -53,12 +53,21 @@ class PlannerSpec:
         return f"{module.__name__ if module.__package__ else file}:{self.name}"
 
     def fingerprint(self) -> str:
-        """A hash of the planner's own file and its arguments. It does not follow the file's imports."""
+        """A hash of the planner's own file and its arguments. Workers record what else it reads."""
         parts = [self.name, json.dumps(self.arguments, sort_keys=True, default=repr)]
         parts += [checksum(file) for file in self._files()]
-        if not isinstance(self.planner, str):
-            parts.append(_state(self.planner))
         return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:16]
+
+    @property
+    def is_program(self) -> bool:
+        return isinstance(self.planner, str) and self._parse()[0] == "exec"
+
+    def in_this_process(self) -> Any:
+        """The planner as the caller has it: the object, or what its name stands for in a module that is imported."""
+        if not isinstance(self.planner, str):
+            return self.planner
+        module, _, name = self.planner.rpartition(":")
+        return getattr(sys.modules.get(module), name, None) if self._parse()[0] == "python" else None
 
     def load(self) -> Planner:
         """Build the planner. Whatever goes wrong in that is bad input, since no episode could run."""
@@ -104,7 +113,7 @@ class PlannerSpec:
         if not place:
             raise InputError(f"There is no planner called {text!r}. A planner is one of: {FORMS}.")
         if place.endswith(".py"):
-            module = _run_file(self._file(place))
+            module = self._run(self._file(place), name)
         else:
             _allow_imports_from(self.folder)
             module = importlib.import_module(place)
@@ -113,6 +122,23 @@ class PlannerSpec:
             problem = f"{place} has nothing called {name!r}" if name else f"Name the planner, as in {place}:Name"
             raise InputError(f"{problem}. It defines: {', '.join(own) or 'no class or function'}.")
         return getattr(module, name)
+
+    def _run(self, file: Path, name: str) -> ModuleType:
+        try:
+            return _run_file(file)
+        except ImportError as error:
+            if "relative import" not in str(error):
+                raise
+        root = file.resolve().parent
+        while (root.parent / "__init__.py").exists():
+            root = root.parent
+        root = self.folder.resolve() if root.parent.is_relative_to(self.folder.resolve()) else root.parent
+        module = ".".join(file.resolve().relative_to(root).with_suffix("").parts).removesuffix(".__init__")
+        elsewhere = f", with PYTHONPATH={root}" * (root != self.folder.resolve())
+        raise InputError(
+            f"{file.name} uses a relative import, which works only within a package. "
+            f"Name it as a module: --planner {module}:{name or 'Name'}{elsewhere}."
+        )
 
     def _files(self) -> list[Path]:
         if not isinstance(self.planner, str):
@@ -137,10 +163,10 @@ def _adapt(thing: Any, arguments: dict[str, Any]) -> Planner:
         if any(base.__name__ == "BasePolicy" and base.__module__.startswith("metadrive.") for base in thing.__mro__):
             return _metadrive_policy(thing, arguments)
         thing, arguments = thing(**arguments), {}
-    if hasattr(thing, "act") or hasattr(thing, "plan"):
+    if any(hasattr(thing, name) for name in ("act", "act_batch", "plan")):
         if arguments:
             raise InputError("Planner arguments go to a class or a function, and this planner is already built.")
-        if hasattr(thing, "act"):
+        if not _drives_by_waypoints(thing):
             return Planner(thing)
         from corner_metadrive.planning.waypoints import WaypointTracker
 
@@ -157,6 +183,14 @@ def _adapt(thing: Any, arguments: dict[str, Any]) -> Planner:
     return Planner(driver)
 
 
+def _drives_by_waypoints(thing: Any) -> bool:
+    """`plan` may be a helper of the user's own `act`. IDM/MOBIL's never calls it, so there it is the override."""
+    owners = (thing, *type(thing).__mro__)
+    depth = min(override_depth(thing, "act"), override_depth(thing, "act_batch"))
+    built_in = depth < len(owners) and getattr(owners[int(depth)], "__module__", "").startswith("corner_metadrive.")
+    return hasattr(thing, "plan") and (built_in or depth == math.inf)
+
+
 def _metadrive_policy(policy: type, arguments: dict[str, Any]) -> Planner:
     """MetaDrive builds a policy itself, and policies are tuned by class attributes; so arguments set those."""
     if unknown := [name for name in arguments if not hasattr(policy, name)]:
@@ -170,7 +204,9 @@ def _run_file(path: Path) -> ModuleType:
     """Run a file afresh, as it is now. It may import the files beside it, as a script may."""
     if sys.path[:1] != [str(path.parent)]:
         sys.path.insert(0, str(path.parent))
-    module = ModuleType(f"_corner_planner_{path.stem}")
+    # Under its own name, if that is free, so that the processes of a `spawn` pool can import it too.
+    free = path.stem not in sys.modules or file_of(sys.modules[path.stem]) == str(path)
+    module = ModuleType(path.stem if free and "." not in path.stem else f"_corner_planner_{path.stem}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # dataclasses look their module up
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
@@ -199,22 +235,3 @@ def _source_file(thing: Any) -> Path | None:
         path = Path(inspect.getfile(thing if inspect.isclass(thing) or inspect.isroutine(thing) else type(thing)))
         return path if path.is_file() else None
     return None
-
-
-def _state(thing: Any) -> str:
-    """A hash of what an object holds beyond its file: an instance's attributes, or a function's closure."""
-    if inspect.isclass(thing):
-        held: Any = [_code(member) for member in vars(thing).values() if inspect.isfunction(member)]
-    elif inspect.isfunction(thing):
-        held = _code(thing), [cell.cell_contents for cell in thing.__closure__ or ()], thing.__defaults__
-    else:
-        held = getattr(thing, "__dict__", None) or thing
-    with suppress(Exception):  # what cannot be pickled cannot reach a worker, which is reported there
-        return hashlib.sha256(cloudpickle.dumps(held)).hexdigest()
-    return ""
-
-
-def _code(function: Any) -> tuple:
-    """Enough of a function to notice an edit in a notebook, where there is no file."""
-    code = function.__code__
-    return code.co_code, code.co_names, [repr(value) for value in code.co_consts if isinstance(value, int | float)]

@@ -31,7 +31,11 @@ def refusal(answer: Any, expected: str) -> BadAction:
 
 
 class Planner:
-    """Wraps an object with `act(obs)`, and any of `reset`, `close`, `act_batch`, `reset_batch` and `interface`."""
+    """Wraps an object with `act` or `act_batch`, and any of `reset`, `reset_batch`, `close` and `interface`.
+
+    Of a method and its batch twin, the one that a subclass overrides alone stands for both, or its change would be
+    skipped in one of the two simulators.
+    """
 
     policy: type | None = None  # a MetaDrive BasePolicy class, which the env runs in place of `act`
 
@@ -40,17 +44,26 @@ class Planner:
         self.interface: str = getattr(driver, "interface", "corner")
         if self.interface not in INTERFACES:
             raise InputError(f"A planner's `interface` must be one of {INTERFACES}, not {self.interface!r}.")
-        self.batched = _is_batched(driver)
+        act, act_batch, reset, reset_batch = (
+            override_depth(driver, name) for name in ("act", "act_batch", "reset", "reset_batch")
+        )
+        self.batched = act_batch <= act and act_batch < math.inf and reset_batch <= reset
+        self._acts_in_batches, self._resets_in_batches = act_batch < act, reset_batch < reset
         self._reset = _resetter(getattr(driver, "reset", None), "seed")
         self._reset_batch = _resetter(getattr(driver, "reset_batch", None), "seeds")
 
     def reset(self, history: History, seed: int) -> None:
-        self._reset(history, seed)
+        if self._resets_in_batches:
+            self._reset_batch([history], [seed])
+        else:
+            self._reset(history, seed)
 
     def reset_batch(self, histories: Sequence[History], seeds: Sequence[int]) -> None:
         self._reset_batch(histories, seeds)
 
     def act(self, obs: Any) -> Floats:
+        if self._acts_in_batches:
+            return self.act_batch(_batch_of_one(obs))[0]
         answer, expected = self.driver.act(obs), "two finite numbers"
         action = numbers(answer, expected)
         if action.shape != (2,) or not (math.isfinite(action[0]) and math.isfinite(action[1])):
@@ -58,7 +71,7 @@ class Planner:
         return action
 
     def act_batch(self, obs: Observation) -> Floats:
-        episodes = len(obs["ego"])
+        episodes = len(obs["ego"] if isinstance(obs, dict) else obs)
         answer, expected = self.driver.act_batch(obs), f"finite numbers with shape ({episodes}, 2)"
         actions = numbers(answer, expected)
         if actions.shape != (episodes, 2) or not np.isfinite(actions).all():
@@ -70,14 +83,15 @@ class Planner:
             self.driver.close()
 
 
-def _is_batched(driver: Any) -> bool:
-    """Whether `act_batch` may stand in for `act`. In a subclass that changes only `act`, it would skip the change."""
+def override_depth(driver: Any, name: str) -> float:
+    """How many classes up from the object a method is defined; infinity if it has none."""
     owners = [getattr(owner, "__dict__", {}) for owner in (driver, *type(driver).__mro__)]
+    forwarded = len(owners) if name in ("act", "reset") and hasattr(driver, name) else math.inf  # by __getattr__
+    return next((depth for depth, own in enumerate(owners) if name in own), forwarded)
 
-    def depth(name: str) -> float:
-        return next((index for index, own in enumerate(owners) if name in own), math.inf)
 
-    return depth("act_batch") <= min(depth("act"), len(owners)) and depth("reset_batch") <= depth("reset")
+def _batch_of_one(obs: Any) -> Any:
+    return {name: np.asarray(value)[None] for name, value in obs.items()} if isinstance(obs, dict) else obs[None]
 
 
 def _resetter(reset: Callable[..., Any] | None, seed_name: str) -> Callable[[Any, Any], Any]:

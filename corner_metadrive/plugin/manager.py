@@ -32,6 +32,7 @@ class CornerScenarioManager(BaseManager):
         self.ego_class: type[BulletEgo | KinematicEgo] = BulletEgo
         self.traffic_vehicles: list[ScriptedVehicle] = []  # in the history's order
         self.reward = 0.0  # the episode rules', since the step began
+        self.drive_on = False  # see `Episodes`
         self._next: Scenario | None = None
 
     @property
@@ -55,7 +56,7 @@ class CornerScenarioManager(BaseManager):
             self.request(np.random.default_rng(self.generate_seed()))
         assert self._next is not None
         scenario, self._next = self._next, None
-        self.episodes = Episodes([scenario], traffic=self.traffic)
+        self.episodes = Episodes([scenario], traffic=self.traffic, drive_on=self.drive_on)
         self._dt = self.global_config["physics_world_step_size"]
         self._substeps, self._followed, self.reward = 0, 0.0, 0.0
         self._pose = tuple(self.episodes.tracks[0, 0, :4].tolist())

@@ -15,7 +15,7 @@ from panda3d.core import TransformState, Vec3
 
 from corner_metadrive.scene import Road
 
-START, END = -300.0, 700.0  # m; at 90 m/s an episode does not reach the end
+START, END = -300.0, 1000.0  # m; at 65 m/s the longest episode does not reach the end
 LINK = (FirstPGBlock.NODE_1, FirstPGBlock.NODE_2)
 KEPT_MAPS = 128
 

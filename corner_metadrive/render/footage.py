@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from corner_metadrive.episode.outcome import Outcome
+from corner_metadrive.episode.outcome import Outcome, describe_collision
 from corner_metadrive.episode.poses import poses
 from corner_metadrive.render import palette
 from corner_metadrive.risk.measures import risk_named
 from corner_metadrive.risk.pet import Pet, min_pet
-from corner_metadrive.scene import DT, HISTORY_STRIDE, STOPPED, Floats, Scenario
+from corner_metadrive.scene import DT, FRAMES, HISTORY_STRIDE, HORIZON, STOPPED, Floats, Scenario
 
 TRUCK_LENGTH = 7.0  # m; longer vehicles are drawn as trucks
 BRAKING = -0.8  # m/s²; brake lights are on below this
@@ -46,7 +46,7 @@ class Footage:
 
     @cached_property
     def pet(self) -> Pet:
-        return min_pet(self.poses[..., :2], self.scenario.sizes)
+        return min_pet(self.poses[:, :FRAMES, :2], self.scenario.sizes)
 
     @property
     def collided(self) -> bool:
@@ -59,7 +59,7 @@ class Footage:
         if row is None or not self.collided:
             return "The ego left the road" if row and row["off_road"] else ""
         fault = "at fault" if row["at_fault"] else "not at fault"
-        return f"{row['collision'].capitalize()} collision at {row['closing_speed']:.1f} m/s, ego {fault}"
+        return f"{describe_collision(row).capitalize()}, ego {fault}"
 
     @property
     def summary(self) -> str:
@@ -69,8 +69,19 @@ class Footage:
         target = "" if scenario.target is None else f", target {scenario.target:.2f} s"
         if met is None or self.collided:
             return f"{request}{target}. After {self.last * DT:.2f} s: {self.ending.lower()}"
-        percentile = scenario.reference.nearest_percentile(met, scenario.p)
-        return f"{request}{target}. {scenario.risk.upper()} {met:.2f} s, percentile {percentile:.3f}"
+        ending = f". After {self.last * DT:.2f} s: {self.ending.lower()}" * bool(self.ending)
+        return f"{request}{target}. {scenario.risk.upper()} {met:.2f} s, {self.rank}{ending}"
+
+    @property
+    def rank(self) -> str:
+        """Where the driven value lies in the reference, in words."""
+        if self.met is None:
+            return ""
+        if self.last >= FRAMES - 1 and self.metrics and (self.collided or self.metrics["off_road"]) and self.met > 0:
+            return f"up to {HORIZON:g} s"  # what came after outweighs any percentile
+        if self.met >= risk_named(self.scenario.risk).cap:
+            return "no encounter"
+        return f"percentile {self.scenario.reference.nearest_percentile(self.met, None):.3f}"
 
     @cached_property
     def met(self) -> float | None:
@@ -137,8 +148,8 @@ class Footage:
         return to_world(rectangle(-nose, nose, -side, side), self.poses[vehicle, index])
 
     def contact(self, index: int) -> Floats | None:
-        """A point of both bodies, in the frame of a collision."""
-        if not self.collided or index < self.last:
+        """A point of both bodies, in the frame of a collision. One that was only certain has none."""
+        if not self.collided or index < self.last or (self.metrics or {})["contact_time"] > self.last * DT + DT / 2:
             return None
         point = self.poses[self.subjects, index, :2].mean(axis=0)
         for vehicle in self.subjects * 8:  # alternating projections converge on the overlap of convex shapes

@@ -80,14 +80,13 @@ def request_cells(footage: Footage) -> list[Cell]:
     scenario, met = footage.scenario, footage.met
     measure = scenario.risk.upper()
     heading = f"{measure} SO FAR" if footage.metrics is None else f"MET {measure}"
-    remark = "" if met is None else f"percentile {scenario.reference.nearest_percentile(met, scenario.p):.3f}"
     asked = (scenario.encounter or "").replace("_", " ")
     return [
         ("REQUEST", "none", "as recorded", "white")
         if scenario.p is None
         else ("REQUEST", f"p={scenario.p:.4g}", asked, "white"),
         (f"TARGET {measure}", _seconds(scenario.target), "", "white"),
-        (heading, _seconds(met), remark, palette.SHARED_POINT),
+        (heading, _seconds(met), footage.rank, palette.SHARED_POINT),
     ]
 
 

@@ -30,12 +30,13 @@ class Series:
 
 @dataclass(frozen=True)
 class Column:
-    """The percentiles that one request led to: the share in each bin, and the median."""
+    """The percentiles that one request led to: the share in each bin, and their quartiles."""
 
     request: str
     p: float
     shares: Floats
-    median: float
+    quartiles: Floats
+    no_encounter: float  # the share that is in no bin
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,11 @@ def ticks(top: float) -> list[float]:
     return [round(step * count, 12) for count in range(math.ceil(top / step - 1e-9) + 1)]
 
 
+def spread_of(name: str) -> tuple[str, str]:
+    """The summary's columns that bound one of its figures: a median's quartiles, or else an interval."""
+    return ("lower_quartile", "upper_quartile") if name == "median_percentile" else (f"{name}_low", f"{name}_high")
+
+
 def against_p(summary: pl.DataFrame, name: str, title: str, scale: float) -> Chart:
     """One column of the summary: a curve for each kind of request, and the recorded futures as a level."""
     series = []
@@ -88,9 +94,9 @@ def against_p(summary: pl.DataFrame, name: str, title: str, scale: float) -> Cha
     families = known.drop_nulls("p").group_by(kind.alias("kind"), maintain_order=True)
     for number, ((family,), every) in enumerate(families):
         if len(rows := every.drop_nulls(name)):
-            band = None
-            if f"{name}_low" in rows.columns:
-                low, high = (rows[f"{name}_{end}"].fill_null(rows[name]) * scale for end in ("low", "high"))
+            band, ends = None, spread_of(name)
+            if ends[0] in rows.columns:
+                low, high = (rows[end].fill_null(rows[name]) * scale for end in ends)
                 band = (low.to_list(), high.to_list())
             label, colour = f"requested by {family.replace(' ', ', ')}", DISTINCT[number % len(DISTINCT)]
             series.append(Series(label, colour, rows["p"].to_list(), (rows[name] * scale).to_list(), band, dots=True))
@@ -99,13 +105,15 @@ def against_p(summary: pl.DataFrame, name: str, title: str, scale: float) -> Cha
     return Chart(title, "requested p", 1.0, series)
 
 
-def landing(episodes: pl.DataFrame, name: str, title: str) -> Chart:
+def landing(episodes: pl.DataFrame, name: str, title: str, no_encounter: pl.Expr | None = None) -> Chart:
     """Where the percentiles in column `name` lie, for each request (the paper's Fig. 4)."""
     columns = []
     for (request,), rows in episodes.drop_nulls(["p", name]).group_by("request", maintain_order=True):
         # Bins are centred on multiples of 0.05, or an exact hit would fall on an edge and split in two.
-        counts = np.bincount(np.round(rows[name].to_numpy() * BINS).astype(int), minlength=BINS + 1)
-        columns.append(Column(request, float(np.median(rows["p"])), counts / len(rows), float(np.median(rows[name]))))
+        met = rows if no_encounter is None else rows.filter(~no_encounter)
+        shares = np.bincount(np.round(met[name].to_numpy() * BINS).astype(int), minlength=BINS + 1) / len(rows)
+        quartiles = np.quantile(rows[name], [0.25, 0.5, 0.75])
+        columns.append(Column(request, float(np.median(rows["p"])), shares, quartiles, 1 - len(met) / len(rows)))
     return Chart(title, "", max(len(columns), 1), columns=columns, width=580, height=270)
 
 

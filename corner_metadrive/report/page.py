@@ -11,22 +11,26 @@ import polars as pl
 from corner_metadrive.campaign.gate_verdict import Case, Comparison
 from corner_metadrive.campaign.rows import count_histories
 from corner_metadrive.campaign.run import Run
+from corner_metadrive.campaign.run_folder import REPORT
+from corner_metadrive.campaign.summary import NO_ENCOUNTER, PERCENTILE
 from corner_metadrive.render import palette
 from corner_metadrive.report import charts
 from corner_metadrive.report.playback import playable
 from corner_metadrive.scene import DT
 from corner_metadrive.storage import atomic
 
-FILE = "report.html"
 WORST = 24  # episodes that can be played, besides those that a verdict names
 CASES = 12  # of each of a verdict's lists
 
 # Columns of the summary: heading, scale and digits.
 MEASURES = {
-    "request_met": ("Requests met (%)", 100, 1),
+    "request_met": ("Generated as asked (%)", 100, 1),
+    "at_request": ("Met within 0.05 (%)", 100, 1),
+    "no_encounter": ("No encounter (%)", 100, 1),
     "median_percentile": ("Median percentile met", 1, 3),
     "rear_collision": ("Rear collisions (%)", 100, 2),
-    "hard_brake": ("Hard brakes (%)", 100, 2),
+    "takeover_brake": ("Hard brakes at takeover (%)", 100, 2),
+    "later_brake": ("Hard brakes later (%)", 100, 2),
     "pet_under_1s": ("PET under 1 s (%)", 100, 1),
     "median_pet": ("Median PET (s)", 1, 3),
     "rear_tet": ("Rear TET (s)", 1, 3),
@@ -44,6 +48,7 @@ COLUMNS = {
     "percentile": ("Percentile met", 3),
     "encounter": ("Encounter", None),
     "collision": ("Collision", None),
+    "impact_speed": ("Impact (m/s)", 1),
     "at_fault": ("At fault", None),
     "avoidable": ("Avoidable", None),
     "off_road": ("Off road", None),
@@ -62,7 +67,6 @@ def write_report(run: Run | str | Path, comparison: Comparison | None = None) ->
     episodes, summary = run.episodes, run.summary()
     cases = _cases(comparison) if comparison else {}
     named = {case.episode_id for listed in cases.values() for case in listed[:CASES]}
-    met = pl.when("off_road").then(1.0).otherwise("percentile")  # leaving the road must not look safe
     never = [name for name in MEASURES if summary[name].max() == 0]
     loader = jinja2.PackageLoader(__package__, "web")
     templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
@@ -75,23 +79,26 @@ def write_report(run: Run | str | Path, comparison: Comparison | None = None) ->
         most_cases=CASES,
         summary=summary.to_dicts(),
         measures=MEASURES,
+        spread_of=charts.spread_of,
         columns=COLUMNS,
         requests=episodes["request"].unique(maintain_order=True),
         curves=[charts.against_p(summary, name, *MEASURES[name][:2]) for name in MEASURES if name not in never],
         never=[MEASURES[name][0] for name in never],
         landings=[
             charts.landing(episodes, "generated_percentile", "Realized by the generator"),
-            charts.landing(episodes.with_columns(percentile=met), "percentile", "Met by the planner"),
+            charts.landing(
+                episodes.with_columns(percentile=PERCENTILE), "percentile", "Met by the planner", NO_ENCOUNTER
+            ),
         ],
         timelines=[
             charts.unfolding(episodes, "rear_tet_time", "Approached from behind with a TTC under 3 s, so far (%)"),
-            charts.unfolding(episodes, "hard_brake_time", "Braked harder than 4 m/s², so far (%)"),
+            charts.unfolding(episodes, "later_brake_time", "Braked harder than 4 m/s² after the takeover, so far (%)"),
         ],
         data=_data(run, named),
     )
-    with atomic(run.path / FILE) as scratch:
+    with atomic(run.path / REPORT) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")
-    return run.path / FILE
+    return run.path / REPORT
 
 
 def _cases(comparison: Comparison) -> dict[str, list[Case]]:
@@ -109,6 +116,7 @@ def _data(run: Run, named: set[str]) -> dict[str, Any]:
     ranked = run.worst(len(run.episodes))
     ranks = pl.DataFrame({"episode_id": ranked}, schema={"episode_id": str}).with_row_index("rank")
     table = run.episodes.join(ranks, "episode_id", "left", maintain_order="left").sort("rank", maintain_order=True)
+    table = table.with_columns(percentile=pl.when(~NO_ENCOUNTER).then(PERCENTILE))
     table = table.select(*COLUMNS, *FILTERED_BY).with_columns(pl.col(pl.Float64).round(3))
     gap = uuid.uuid4().hex  # where the page puts an episode's id into a command
     return {

@@ -9,6 +9,7 @@ import polars as pl
 from PIL import Image
 
 from corner_metadrive.campaign.run import Run
+from corner_metadrive.campaign.run_folder import VIDEOS
 from corner_metadrive.errors import InputError
 from corner_metadrive.progress import tracked
 from corner_metadrive.render.encode import gif_frames, write_gif, write_mp4
@@ -17,7 +18,6 @@ from corner_metadrive.render.frames import SIZES, Camera
 from corner_metadrive.scene import DT
 from corner_metadrive.storage import atomic
 
-FOLDER = "videos"  # in a run
 SUFFIXES = (".mp4", ".gif", ".png")
 MOST_PANELS = 10
 MOST_PIXELS = 3840 * 2160  # in a frame, all panels together
@@ -49,7 +49,7 @@ def render_video(
     if versus is not None:
         panels += [_same_scenario(run, Run.open(versus), name) for name in episodes]
     marks = {"-by-p": p, "-versus": versus, f"-{view}": view != "chase"}
-    default = run.path / FOLDER / f"{episode}{''.join(mark for mark, used in marks.items() if used)}.mp4"
+    default = run.path / VIDEOS / f"{episode}{''.join(mark for mark, used in marks.items() if used)}.mp4"
     return write_video(Path(out or default), panels, view=view, size=size, time=time, progress=progress)
 
 

@@ -3,6 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from corner_metadrive.cli import options
 from corner_metadrive.cli.verdicts import Junit, conclude
 
 
@@ -12,6 +13,7 @@ def compare(
     margins: Annotated[
         str | None, Option(metavar="SUITE", help="Use this suite's margins, not those that the runs were made with.")
     ] = None,
+    margin: options.Margin = None,
     junit: Junit = None,
 ) -> None:
     """Is RUN_B worse than RUN_A? Both must have driven the same scenarios.
@@ -22,4 +24,4 @@ def compare(
     from corner_metadrive.campaign.run import Run
 
     run = Run.open(candidate)
-    conclude(run, compare(baseline, run, margins), junit)
+    conclude(run, compare(baseline, run, margins, margin=options.margins(margin)), junit)

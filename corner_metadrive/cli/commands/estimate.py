@@ -18,6 +18,7 @@ def estimate(
     device: options.Device = "cpu",
     out: options.Out = None,
     overwrite: options.Overwrite = False,
+    resume: options.Resume = False,
 ) -> None:
     """Estimate how often events would happen in natural traffic.
 
@@ -25,22 +26,24 @@ def estimate(
     """
     from corner_metadrive.campaign.estimate import estimate
 
-    found = estimate(
-        planner,
-        planner_args=options.planner_arguments(planner_arg),
-        data=data,
-        histories=histories,
-        draws=draws,
-        split=split,
-        seed=seed,
-        traffic=traffic,
-        sim=sim,
-        physics=physics,
-        timeout=timeout,
-        workers=workers,
-        ray=ray,
-        device=device,
-        out=options.run_folder(out, "estimate"),
-        overwrite=overwrite,
-    )
+    with options.run_folder(out, "estimate") as folder:
+        found = estimate(
+            planner,
+            planner_args=options.planner_arguments(planner_arg),
+            data=data,
+            histories=histories,
+            draws=draws,
+            split=split,
+            seed=seed,
+            traffic=traffic,
+            sim=sim,
+            physics=physics,
+            timeout=timeout,
+            workers=workers,
+            ray=ray,
+            device=device,
+            out=folder,
+            overwrite=overwrite,
+            resume=resume,
+        )
     print(f"{found}\n\nRates: {found.run.path / 'estimate.parquet'}")

@@ -21,16 +21,16 @@ def evaluate(
     from corner_metadrive.report.evaluation import describe
     from corner_metadrive.storage import atomic, require_vacant
 
-    out = run_folder(out, "evaluate")
-    require_vacant(out)
-    library = Library.open(data, device=device, models=models)
-    figures = evaluation.evaluate(library, split=split, histories=histories, draws=draws, seed=seed, progress=True)
-    text = "\n".join([*library.notices, "", describe(figures)])
-    print(text)
-    settings = {"library": library.id, "split": split, "histories": histories, "draws": draws, "seed": seed}
-    with atomic(out) as folder:
-        folder.mkdir()
-        content = {"notices": library.notices, "settings": settings, "tables": figures}
-        (folder / "evaluation.json").write_bytes(to_json(content, indent=1, inf_nan_mode="null"))
-        (folder / "evaluation.txt").write_text(text + "\n", encoding="utf-8")
-    print(f"\nWrote {out}")
+    with run_folder(out, "evaluate") as chosen:
+        require_vacant(chosen)
+        library = Library.open(data, device=device, models=models)
+        figures = evaluation.evaluate(library, split=split, histories=histories, draws=draws, seed=seed, progress=True)
+        text = "\n".join([*library.notices, "", describe(figures)])
+        print(text)
+        settings = {"library": library.id, "split": split, "histories": histories, "draws": draws, "seed": seed}
+        with atomic(chosen) as folder:
+            folder.mkdir()
+            content = {"notices": library.notices, "settings": settings, "tables": figures}
+            (folder / "evaluation.json").write_bytes(to_json(content, indent=1, inf_nan_mode="null"))
+            (folder / "evaluation.txt").write_text(text + "\n", encoding="utf-8")
+    print(f"\nWrote {chosen}")

@@ -6,6 +6,8 @@ from typing import Annotated
 
 from typer import Argument
 
+from corner_metadrive.errors import printable
+
 Data = Annotated[
     Path | None,
     Argument(metavar="D", help="Recordings (a folder, zip or file) or a library. The bundled library by default."),
@@ -20,4 +22,4 @@ def inspect(data: Data = None) -> None:
     if data is None or Library.is_library(data):
         print(Library.open(data).describe())
     else:
-        print(describe_recordings(data, progress=sys.stderr.isatty()))
+        print(printable(describe_recordings(data, progress=sys.stderr.isatty())))

@@ -36,27 +36,28 @@ def search(
     """Find each history's lowest p at which a planner fails, and save those scenarios as a suite."""
     from corner_metadrive.campaign.search import search
 
-    found = search(
-        planner,
-        planner_args=options.planner_arguments(planner_arg),
-        failure=failure,
-        data=data,
-        models=models,
-        risk=risk,
-        encounter=encounter,
-        histories=histories,
-        draws=draws,
-        split=split,
-        seed=seed,
-        traffic=traffic,
-        sim=sim,
-        physics=physics,
-        timeout=timeout,
-        workers=workers,
-        ray=ray,
-        device=device,
-        out=options.run_folder(out, "search"),
-    )
+    with options.run_folder(out, "search") as folder:
+        found = search(
+            planner,
+            planner_args=options.planner_arguments(planner_arg),
+            failure=failure,
+            data=data,
+            models=models,
+            risk=risk,
+            encounter=encounter,
+            histories=histories,
+            draws=draws,
+            split=split,
+            seed=seed,
+            traffic=traffic,
+            sim=sim,
+            physics=physics,
+            timeout=timeout,
+            workers=workers,
+            ray=ray,
+            device=device,
+            out=folder,
+        )
     print(found)
     if found.suite:
         print(f"Test a fix:       corner test {shlex.quote(str(found.suite))} --planner P")

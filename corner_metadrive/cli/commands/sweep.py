@@ -32,39 +32,42 @@ def sweep(
     videos: Annotated[int, Option(min=0, metavar="N", help="Render the N worst episodes.")] = 0,
     out: options.Out = None,
     overwrite: options.Overwrite = False,
+    resume: options.Resume = False,
 ) -> None:
     """Drive a planner through futures requested by percentile.
 
-    Without options, this is the paper's Table 6 on the bundled, simulated traffic: 96 histories, five requests from 0.1
-    to 0.9, three draws. To resume an interrupted sweep, repeat the command with its folder as -o.
+    Without options, these are the paper's requests on the bundled, simulated traffic: 96 histories, five values of p
+    from 0.1 to 0.9, three draws. To resume an interrupted sweep, repeat the command with its folder as -o.
     """
     from corner_metadrive.campaign.sweep import sweep
 
-    run = sweep(
-        planner,
-        planner_args=options.planner_arguments(planner_arg),
-        data=data,
-        models=models,
-        p=options.numbers(p, "--p"),
-        pet=options.numbers(pet, "--pet"),
-        ttc=options.numbers(ttc, "--ttc"),
-        risk=risk,
-        encounter=encounter,
-        histories=histories,
-        draws=draws,
-        split=split,
-        seed=seed,
-        aim=aim,
-        traffic=traffic,
-        sim=sim,
-        physics=physics,
-        timeout=timeout,
-        workers=workers,
-        ray=ray,
-        device=device,
-        out=options.run_folder(out, "sweep"),
-        overwrite=overwrite,
-    )
+    with options.run_folder(out, "sweep") as folder:
+        run = sweep(
+            planner,
+            planner_args=options.planner_arguments(planner_arg),
+            data=data,
+            models=models,
+            p=options.numbers(p, "--p"),
+            pet=options.numbers(pet, "--pet"),
+            ttc=options.numbers(ttc, "--ttc"),
+            risk=risk,
+            encounter=encounter,
+            histories=histories,
+            draws=draws,
+            split=split,
+            seed=seed,
+            aim=aim,
+            traffic=traffic,
+            sim=sim,
+            physics=physics,
+            timeout=timeout,
+            workers=workers,
+            ray=ray,
+            device=device,
+            out=folder,
+            overwrite=overwrite,
+            resume=resume,
+        )
 
     from corner_metadrive.report.page import write_report
 

@@ -20,6 +20,8 @@ def test(
     junit: Junit = None,
     data: options.Data = None,
     split: Annotated[str | None, Option(metavar="test|dev", help="In place of the suite's pool.")] = None,
+    scale: Annotated[int | None, Option(metavar="N", help="Take N times the suite's histories.")] = None,
+    margin: options.Margin = None,
     seed: Annotated[int, Option(metavar="N", help="Seeds the planner. The suite's seed chooses the histories.")] = 0,
     sim: options.Sim = "metadrive",
     timeout: options.Timeout = 60.0,
@@ -28,6 +30,7 @@ def test(
     device: options.Device = "cpu",
     out: options.Out = None,
     overwrite: options.Overwrite = False,
+    resume: options.Resume = False,
 ) -> None:
     """Gate a release: drive a suite, and judge the planner.
 
@@ -36,20 +39,24 @@ def test(
     """
     from corner_metadrive.campaign.gate import run_suite
 
-    run, comparison = run_suite(
-        suite,
-        planner,
-        planner_args=options.planner_arguments(planner_arg),
-        baseline=baseline,
-        data=data,
-        split=split,
-        seed=seed,
-        sim=sim,
-        timeout=timeout,
-        workers=workers,
-        ray=ray,
-        device=device,
-        out=options.run_folder(out, "test"),
-        overwrite=overwrite,
-    )
+    with options.run_folder(out, "test") as folder:
+        run, comparison = run_suite(
+            suite,
+            planner,
+            planner_args=options.planner_arguments(planner_arg),
+            baseline=baseline,
+            data=data,
+            split=split,
+            scale=scale,
+            margin=options.margins(margin),
+            seed=seed,
+            sim=sim,
+            timeout=timeout,
+            workers=workers,
+            ray=ray,
+            device=device,
+            out=folder,
+            overwrite=overwrite,
+            resume=resume,
+        )
     conclude(run, comparison, junit)

@@ -1,0 +1,36 @@
+"""The entry point of `corner`. It stands outside the package, whose import takes long enough to be interrupted."""
+
+import os
+import signal
+import sys
+from types import FrameType
+from typing import Any
+
+INTERRUPTED = 128 + signal.SIGINT
+
+
+def main() -> None:
+    """Ctrl-C ends the command quietly at any moment, whatever error a half-finished import makes of it."""
+    interrupted = False
+
+    def on_interrupt(number: int, frame: FrameType | None) -> None:
+        nonlocal interrupted
+        interrupted = True
+        raise KeyboardInterrupt
+
+    def on_unraisable(report: Any) -> None:
+        if interrupted:  # it landed in a finalizer or a callback, where Python would print it and carry on
+            os._exit(INTERRUPTED)
+        sys.__unraisablehook__(report)
+
+    try:
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # a background job ignores it
+            signal.signal(signal.SIGINT, on_interrupt)
+        sys.unraisablehook = on_unraisable
+        from corner_metadrive.cli.app import main as run
+
+        run()
+    except BaseException:
+        if not interrupted:
+            raise
+        sys.exit(INTERRUPTED)

@@ -1,0 +1,187 @@
+"""What a planner's results depend on beside its arguments. They may be reused only while all of that is the same.
+
+A worker notes the files, folders and environment variables that its planner reads. Whatever it cannot see into, such as
+a child process or native code, it notes as `unseen`; such a planner is never known to be the same.
+"""
+
+import ast
+import hashlib
+import os
+import sys
+import threading
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from types import FrameType
+from typing import Any, NamedTuple
+
+from corner_metadrive.campaign.job import ONE_THREAD
+from corner_metadrive.planning.origins import file_of, is_own, origin_of, reads_unseen
+from corner_metadrive.storage import checksum
+
+FILE, FOLDER, VARIABLE, WRITTEN, UNSEEN = "file", "folder", "environment variable", "written", "unseen"
+UNSEEN_EVENTS = {
+    **dict.fromkeys(("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork"), "starts a process"),
+    "socket.connect": "uses the network",
+    "sqlite3.connect": "opens a database",
+    "ctypes.dlopen": "loads a native library",
+}
+STARTS_PROCESSES = ("multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver")  # with no audit event
+NOT_INPUT = ("/proc/", "/sys/", "/dev/")
+CACHES = (".pyc", ".nbi", ".nbc")  # Python's and numba's
+
+
+class Input(NamedTuple):
+    kind: str
+    name: str  # for UNSEEN, what the planner does
+    digest: str = ""
+
+
+def read_now(kind: str, name: str) -> Input:
+    """Something that a planner may read, as it is at present."""
+    try:
+        if kind == FILE:
+            return Input(kind, name, checksum(Path(name))[:16] if Path(name).is_file() else "absent")
+        content = os.environ.get(name) if kind == VARIABLE else sorted(os.listdir(name))  # noqa: PTH208
+    except OSError:
+        return Input(kind, name, "unreadable")
+    return Input(kind, name, _short_hash(content))
+
+
+def _short_hash(content: object) -> str:
+    return hashlib.sha256(ascii(content).encode()).hexdigest()[:8]  # too short to give a secret away
+
+
+def doubts(inputs: Iterable[Input]) -> list[str]:
+    """Why a planner that had these inputs is not known to be the same today."""
+    changed, unseen = [], []
+    for each in inputs:
+        if each.kind == UNSEEN:
+            unseen.append(f"it {each.name}, so what it reads cannot be checked")
+        elif each.kind != WRITTEN and read_now(each.kind, each.name) != each:
+            changed.append(f"the {each.kind} {each.name} has changed")
+    return list(dict.fromkeys(changed)) or unseen[:1]
+
+
+def changed_meanwhile(inputs: Iterable[Input]) -> list[str]:
+    """The files that were read in more than one version, though the planner did not write them."""
+    versions: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for kind, name, digest in inputs:
+        versions[kind, name].add(digest)
+    read_twice = (name for (kind, name), digests in versions.items() if kind == FILE and len(digests) > 1)
+    return [name for name in read_twice if (WRITTEN, name) not in versions]
+
+
+class Recorder:
+    """Watches this process for the rest of its life: an audit hook cannot be removed."""
+
+    def __init__(self) -> None:
+        self._inputs: set[Input] = set()
+        self._taken: set[Input] = set()
+        self._stamps: dict[str, Any] = {}  # of the files that were read, so that each version is hashed once
+        self._modules = set(sys.modules)
+        self._imported: set[str] = set()  # packages that the user's own files name
+        self._busy = threading.local()  # our own reading is no input
+        sys.addaudithook(self._on_event)
+        self._watch_environment()
+
+    def take(self) -> list[Input]:
+        """The inputs that are new since the last call."""
+        self._busy.now = True
+        try:
+            if len(sys.modules) != len(self._modules):
+                self._note_imports()
+        finally:
+            self._busy.now = False
+        new = self._inputs.copy() - self._taken
+        self._taken |= new
+        return sorted(new)
+
+    def _watch_environment(self) -> None:
+        """Reading a variable raises no audit event. What counts is the value that this process was given."""
+        inputs, given = self._inputs, dict(os.environ)
+
+        class Watched(type(os.environ)):  # type: ignore[misc]
+            def __getitem__(self, name: str) -> str:
+                if name not in ONE_THREAD and _called_by_user(directly=True):
+                    inputs.add(Input(VARIABLE, name, _short_hash(given.get(name))))
+                return super().__getitem__(name)
+
+        os.environ.__class__ = Watched
+
+    def _on_event(self, event: str, arguments: tuple) -> None:
+        if event in UNSEEN_EVENTS:
+            if _called_by_user(directly=False):
+                self._inputs.add(Input(UNSEEN, UNSEEN_EVENTS[event]))
+        elif event in ("open", "os.rename", "os.listdir", "os.scandir") and not getattr(self._busy, "now", False):
+            self._busy.now = True
+            try:
+                self._on_path(event, arguments)
+            finally:
+                self._busy.now = False
+
+    def _on_path(self, event: str, arguments: tuple) -> None:
+        given = arguments[event == "os.rename"]
+        if isinstance(given, int):  # a file that is open already
+            return
+        path = os.path.abspath(os.fsdecode(given or "."))  # noqa: PTH100
+        if path.startswith(NOT_INPUT) or "__pycache__" in path or path.endswith(CACHES) or origin_of(path) != "own":
+            return
+        if event in ("os.listdir", "os.scandir"):
+            if _called_by_user(directly=True):
+                self._inputs.add(read_now(FOLDER, path))
+            return
+        flags = arguments[2] if event == "open" else os.O_WRONLY
+        if not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL) and Input(WRITTEN, path) not in self._inputs:
+            self._note_file(path)
+        if flags & (os.O_WRONLY | os.O_RDWR):
+            self._inputs.add(Input(WRITTEN, path))
+
+    def _note_file(self, path: str) -> None:
+        stamp = None
+        with suppress(OSError):
+            status = Path(path).stat()
+            stamp = status.st_mtime_ns, status.st_size
+        if self._stamps.get(path, ...) != stamp:
+            self._stamps[path] = stamp
+            self._inputs.add(read_now(FILE, path))
+
+    def _note_imports(self) -> None:
+        modules = sys.modules.copy()
+        for name in modules.keys() - self._modules:
+            if name in STARTS_PROCESSES:
+                self._inputs.add(Input(UNSEEN, UNSEEN_EVENTS["os.fork"]))
+            if is_own(modules[name]) and (file := file_of(modules[name])):
+                self._note_file(os.path.abspath(file))  # noqa: PTH100
+                try:
+                    self._imported |= _packages_named_in(Path(file))
+                except (OSError, SyntaxError, ValueError):
+                    self._inputs.add(Input(UNSEEN, f"uses the compiled module {name}"))
+        self._modules = set(modules)
+        self._inputs |= {Input(UNSEEN, f"uses {package}") for package in self._imported if reads_unseen(package)}
+
+
+def _packages_named_in(file: Path) -> set[str]:
+    names = set()
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            names.add(node.module)
+    return {name.partition(".")[0] for name in names}
+
+
+def _called_by_user(directly: bool) -> bool:
+    """Whether the user's own code led here, other than by an import. `directly`: through Python's own library only."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and frame.f_code.co_filename == __file__:
+        frame = frame.f_back
+    while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
+        if frame.f_globals.get("__name__") == "__main__" and frame.f_back is None:
+            break  # the line that started this worker
+        origin = origin_of(frame.f_code.co_filename)
+        if origin == "own" or (origin == "package" and directly):
+            return origin == "own"
+        frame = frame.f_back
+    return False

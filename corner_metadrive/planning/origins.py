@@ -1,0 +1,37 @@
+"""Which code is the user's own, and which came with Python or with an installed package."""
+
+import sys
+import sysconfig
+from functools import lru_cache
+from pathlib import Path
+from types import ModuleType
+
+OUR_FOLDER = Path(__file__).parents[1]
+PYTHON_FOLDER = Path(sysconfig.get_path("stdlib"))
+PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
+# Packages that read files only through Python's `open`, where a worker sees it.
+OBSERVABLE = {"corner_metadrive", "gymnasium", "numba", "numpy", "scipy", "yaml"}
+
+
+@lru_cache(maxsize=4096)
+def origin_of(file: str) -> str:
+    """ "python", "package" or "own"."""
+    path = Path(file)
+    if PACKAGE_FOLDERS & set(path.parts) or path.is_relative_to(OUR_FOLDER):
+        return "package"
+    return "python" if file.startswith("<frozen") or path.is_relative_to(PYTHON_FOLDER) else "own"
+
+
+def file_of(module: ModuleType | None) -> str | None:
+    """Asks the module's namespace directly, since a lazy module would import on any other access."""
+    return object.__getattribute__(module, "__dict__").get("__file__") if isinstance(module, ModuleType) else None
+
+
+def is_own(module: ModuleType | None) -> bool:
+    return (file := file_of(module)) is not None and origin_of(file) == "own"
+
+
+def reads_unseen(package: str) -> bool:
+    """Whether a package that has been imported is an installed one that may read files in native code."""
+    file = file_of(sys.modules.get(package))
+    return file is not None and origin_of(file) == "package" and package not in OBSERVABLE
