@@ -50,6 +50,7 @@ gymnasium.register(
     "CornerPercentile-v0",
     entry_point="corner_metadrive.envs.single:CornerPercentileEnv",
     vector_entry_point="corner_metadrive.envs.vector:CornerPercentileVectorEnv",
+    max_episode_steps=174,  # scene.STEPS, spelled out so that importing loads nothing else
 )
 
 

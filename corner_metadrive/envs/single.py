@@ -108,7 +108,7 @@ class CornerPercentileEnv(SettableRequest, gymnasium.Env):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         if seed is not None:
-            self.requests.restart()
+            self.requests.restart(seed)
         if self._world is None:
             # Only now, so that making an env is quick and leaves nothing that a fork would copy.
             from corner_metadrive.plugin.world import World
@@ -127,8 +127,8 @@ class CornerPercentileEnv(SettableRequest, gymnasium.Env):
         if not world.scenes.done:
             return self._observe(), reward, False, False, {}
         self.outcome = world.scenes.finish()
-        terminated = bool(world.scenes.episodes.terminated[0])
-        return self._observe(), reward, terminated, not terminated, {"metrics": info_row(self.outcome)}
+        terminated, truncated = bool(world.scenes.episodes.terminated[0]), bool(world.scenes.episodes.truncated[0])
+        return self._observe(), reward, terminated, truncated, {"metrics": info_row(self.outcome)}
 
     def _observe(self) -> Any:
         if self.render_mode == "human":

@@ -1,6 +1,8 @@
 """`gym.make_vec("CornerPercentile-v0", num_envs)`: the same episodes, many at once, without MetaDrive."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from corner_metadrive.envs.sub_env import SubEnv, prepare
 from corner_metadrive.episode.batch import Episodes, check_traffic
 from corner_metadrive.episode.observation import action_space, observation_space
 from corner_metadrive.episode.outcome import SCHEMA, Outcome
@@ -15,7 +18,7 @@ from corner_metadrive.episode.requests import Percentiles, Requests
 from corner_metadrive.episode.rules import Flags
 from corner_metadrive.errors import InputError
 from corner_metadrive.library.requests import count
-from corner_metadrive.scene import Scenario
+from corner_metadrive.scene import STEPS, Scenario
 
 # The single env's arguments that only MetaDrive can honour, with the values that ask nothing of it.
 WITHOUT_ENGINE = {
@@ -25,6 +28,7 @@ WITHOUT_ENGINE = {
     "render_mode": (None,),
     "view": (None,),
 }
+VECTOR_ARGUMENTS = ("num_envs", "vectorization_mode", "max_episode_steps")  # in its spec, and not in a single env's
 # Missing floats are NaN. Text, and whole numbers and flags that can be missing, are kept as objects.
 DTYPES = {name: object if kind is str else kind for name, kind in SCHEMA.items()} | {
     "request_met": object, "witness": object
@@ -35,13 +39,17 @@ RESET_DTYPES = {"history": object, "p": float, "draw": int, "episode_id": object
 class CornerPercentileVectorEnv(VectorEnv):
     """Takes the single env's arguments, but for those that need the engine. An episode that ends restarts a step later.
 
+    Seeds, `reset_mask`, `call` and `max_episode_steps` are as in Gymnasium's `SyncVectorEnv`.
+
     Each env's next scenario is generated ahead, in one batch with the others', so a function given as `p` is called up
     to an episode early. Setting `p` takes effect at the next restart.
     """
 
     metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}  # noqa: RUF012
 
-    def __init__(self, num_envs: int = 1, *, traffic: str = "scripted", **arguments: Any) -> None:
+    def __init__(
+        self, num_envs: int = 1, *, traffic: str = "scripted", max_episode_steps: int | None = None, **arguments: Any
+    ) -> None:
         for name, allowed in WITHOUT_ENGINE.items():
             if (value := arguments.pop(name, allowed[0])) not in allowed:
                 raise InputError(
@@ -50,23 +58,31 @@ class CornerPercentileVectorEnv(VectorEnv):
                 )
         check_traffic(traffic)
         self.num_envs, self.traffic = count(num_envs, "num_envs", 1), traffic
+        self.max_episode_steps = _step_limit(max_episode_steps)
         self.requests = Requests(**arguments)
-        self.single_observation_space, self.single_action_space = observation_space(), action_space()
+        spaces = self.single_observation_space, self.single_action_space = observation_space(), action_space()
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self.outcomes: list[Outcome | None] = [None] * num_envs  # of each env's last finished episode
-        self._p = [self.requests.p] * num_envs
-        self._upcoming: dict[int, Scenario] = {}
+        self._envs = [SubEnv(self.requests, traffic, *spaces) for _ in range(num_envs)]
         self._episodes: Episodes | None = None
 
     @property
     def p(self) -> Percentiles:
         """The first env's request. Setting it sets them all."""
-        return self._p[0]
+        return self._envs[0].p
 
     @p.setter
     def p(self, p: Percentiles) -> None:
         self.set_attr("p", [p] * self.num_envs)
+
+    @property
+    def np_random(self) -> tuple[np.random.Generator, ...]:  # type: ignore[override]
+        return self.get_attr("np_random")
+
+    @property
+    def np_random_seed(self) -> tuple[int, ...]:  # type: ignore[override]
+        return self.get_attr("np_random_seed")
 
     def set_attr(self, name: str, values: Any) -> None:
         """As in Gymnasium's sync and async envs: a list or tuple has one value for each env."""
@@ -75,58 +91,81 @@ class CornerPercentileVectorEnv(VectorEnv):
         values = values if isinstance(values, list | tuple) else [values] * self.num_envs
         if len(values) != self.num_envs:
             raise InputError(f"A list given to set_attr needs one p for each of the {self.num_envs} envs.")
-        self._p = [self.requests.checked(p) for p in values]
-        self._upcoming.clear()
+        for env, p in zip(self._envs, [self.requests.checked(p) for p in values], strict=True):
+            env.p, env.upcoming = p, None
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Each env's attribute or, if that is a function, what it returns."""
+        if name == "spec" and self.spec is not None:  # gym.make_vec sets it after the envs are made
+            arguments = {key: value for key, value in self.spec.kwargs.items() if key not in VECTOR_ARGUMENTS}
+            return (replace(self.spec, kwargs=arguments, max_episode_steps=self.max_episode_steps),) * self.num_envs
+        found = [getattr(env, name) for env in self._envs]
+        return tuple(each(*args, **kwargs) if callable(each) else each for each in found)
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
-        if name == "scenario":
-            return tuple(self._running().scenarios)
-        per_env: dict[str, Sequence[Any]] = {"p": self._p, "outcome": self.outcomes}
-        return tuple(per_env[name]) if name in per_env else (getattr(self, name),) * self.num_envs
+        return self.call(name)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        """`options` are the single env's, and hold for every env. `seed` is one number, or a list of them."""
-        if seeds := [each for each in np.ravel(seed).tolist() if each is not None]:
-            self.np_random = np.random.default_rng(seeds)
-            self.requests.restart()
-        self._upcoming.clear()
-        envs = range(self.num_envs)
-        scenarios = self._draw(envs, options)
-        self._episodes, self.outcomes = Episodes(scenarios, traffic=self.traffic), [None] * self.num_envs
-        return self._episodes.observe(), self._columns(envs, list(map(self.requests.info, scenarios)), RESET_DTYPES)
+        """Env i takes the seed `seed + i`, or `seed[i]`; with None, it keeps its generator.
+
+        `options` are the single env's and hold for every env, or for those that the option `reset_mask` marks.
+        """
+        options = dict(options or {})
+        seeds = _seeds(seed, self.num_envs)
+        envs = _marked(options.pop("reset_mask", [True] * self.num_envs), self.num_envs)
+        everyone = len(envs) == self.num_envs
+        if not everyone:
+            self._running()
+        for env in envs:
+            if (own_seed := seeds[env]) is not None:
+                self._envs[env].seed(own_seed)
+            if everyone:
+                self._envs[env].upcoming = None
+            self.outcomes[env] = None
+        info = self._restart(envs, options)
+        return self._running().observe(), info
 
     def step(self, actions: Any) -> tuple[Any, Any, Flags, Flags, dict[str, Any]]:
-        episodes, info = self._running(), {}
+        episodes = self._running()
         restarting = episodes.done.nonzero()[0].tolist()
         rewards = episodes.step(actions)
-        if restarting:
-            scenarios = self._next_scenarios(restarting)
-            for env, scenario in zip(restarting, scenarios, strict=True):
-                episodes.load(env, scenario)
-            info = self._columns(restarting, list(map(self.requests.info, scenarios)), RESET_DTYPES)
+        info = self._restart(restarting) if restarting else {}
         if ended := episodes.done.nonzero()[0].tolist():
             outcomes = [episodes.outcome(env) for env in ended]
             for env, outcome in zip(ended, outcomes, strict=True):
-                self.outcomes[env] = outcome
+                self.outcomes[env] = self._envs[env].outcome = outcome
             info["metrics"] = self._columns(ended, [outcome.metrics for outcome in outcomes], DTYPES)
             info["_metrics"] = episodes.done.copy()
-        return episodes.observe(), rewards, episodes.terminated, episodes.truncated, info
+        terminated, truncated = episodes.terminated, episodes.truncated
+        if self.max_episode_steps is not None:
+            # As under Gymnasium's TimeLimit: whether or not it terminated, and with no metrics if it is cut short.
+            truncated = truncated | (episodes.frames >= self.max_episode_steps)
+            episodes.done |= truncated
+        return episodes.observe(), rewards, terminated, truncated, info
 
     def _running(self) -> Episodes:
         if self._episodes is None:
-            raise ResetNeeded("There are no episodes yet. Call reset() first.")
+            raise ResetNeeded("There are no episodes yet. Reset all the envs first.")
         return self._episodes
 
-    def _draw(self, envs: Sequence[int], options: Mapping[str, Any] | None = None) -> list[Scenario]:
-        return self.requests.fulfil([self.requests.choose(self.np_random, self._p[env], options) for env in envs])
+    def _restart(self, envs: list[int], options: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """Start a new episode in each of these envs, and return their info."""
+        scenarios = self._draw([self._envs[env] for env in envs], options)
+        for env, scenario in zip(envs, scenarios, strict=True):
+            self._envs[env].start(scenario)
+        if self._episodes is None:
+            self._episodes = Episodes(scenarios, traffic=self.traffic)
+        else:
+            for env, scenario in zip(envs, scenarios, strict=True):
+                self._episodes.load(env, scenario)
+        return self._columns(envs, list(map(self.requests.info, scenarios)), RESET_DTYPES)
 
-    def _next_scenarios(self, envs: list[int]) -> list[Scenario]:
-        if self.requests.frozen is not None:
-            return self._draw(envs)
-        if any(env not in self._upcoming for env in envs):
-            lacking = [env for env in range(self.num_envs) if env not in self._upcoming]
-            self._upcoming.update(zip(lacking, self._draw(lacking), strict=True))
-        return [self._upcoming.pop(env) for env in envs]
+    def _draw(self, envs: list[SubEnv], options: Mapping[str, Any] | None) -> list[Scenario]:
+        if options or self.requests.frozen is not None:
+            return self.requests.fulfil([env.requests.choose(env.np_random, env.p, options) for env in envs])
+        if not all(env.is_prepared() for env in envs):
+            prepare([env for env in self._envs if not env.is_prepared()])
+        return [env.take_upcoming() for env in envs]
 
     def _columns(self, envs: Sequence[int], rows: list[dict[str, Any]], dtypes: Mapping[str, Any]) -> dict[str, Any]:
         """Some envs' infos in Gymnasium's layout: an array for each name, and under `_name` the envs that have it."""
@@ -137,3 +176,34 @@ class CornerPercentileVectorEnv(VectorEnv):
             column[index] = [row[name] for row in rows]
             columns[name], columns[f"_{name}"] = column, present
         return columns
+
+
+def _step_limit(max_episode_steps: int | None) -> int | None:
+    """As `gym.make` reads it: None for the episode's length, and -1 for no limit."""
+    if max_episode_steps is None:
+        return STEPS
+    return None if max_episode_steps == -1 else count(max_episode_steps, "max_episode_steps", 1)
+
+
+def _seeds(seed: Any, num_envs: int) -> list[int | None]:
+    if seed is None:
+        return [None] * num_envs
+    if not np.iterable(seed):
+        return [_seed(seed) + env for env in range(num_envs)]
+    seeds = [None if each is None else _seed(each) for each in seed]
+    if len(seeds) != num_envs:
+        raise InputError(f"A list of seeds needs one, or None, for each of the {num_envs} envs; it has {len(seeds)}.")
+    return seeds
+
+
+def _seed(seed: object) -> int:
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise InputError(f"A seed must be a whole number from 0 up, not {seed!r}.")
+    return int(seed)
+
+
+def _marked(reset_mask: Any, num_envs: int) -> list[int]:
+    mask = np.asarray(reset_mask)
+    if mask.dtype != bool or mask.shape != (num_envs,) or not mask.any():
+        raise InputError(f"reset_mask must be {num_envs} booleans, at least one of them true, not {reset_mask!r}.")
+    return mask.nonzero()[0].tolist()

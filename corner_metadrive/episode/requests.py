@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from corner_metadrive.distribution import check_percentile
+from corner_metadrive.episode.deck import Deck
 from corner_metadrive.episode.outcome import episode_id
 from corner_metadrive.episode.sources import child_safe_torch, open_pool, open_suite
 from corner_metadrive.errors import InputError
@@ -56,7 +57,7 @@ class Requests:
         self.frozen = None if scenarios is None else [_checked_scenario(scenario) for scenario in scenarios]
         self.p: Percentiles = DEFAULT_P if p is ... else self.checked(p)
         self.risk, self.encounter = risk, encounter
-        self._deck: list[int] = []
+        self._deck = Deck(len(self.frozen or ()))
         if self.frozen is None:
             self.library, self.histories = open_pool(data, split, risk, encounter)
             self.notices = self.library.notices
@@ -69,9 +70,9 @@ class Requests:
             return tuple(_one_percentile(each) for each in p)
         return p if callable(p) else _one_percentile(p)
 
-    def restart(self) -> None:
-        """Begin a new pass over frozen scenarios, so that what follows depends only on the random generator."""
-        self._deck = []
+    def restart(self, seed: int) -> None:
+        """Begin a new pass over frozen scenarios, so that what follows depends only on the seed and its generator."""
+        self._deck = Deck(len(self.frozen or ()), seed)
 
     def choose(self, rng: np.random.Generator, p: Percentiles, options: Mapping[str, Any] | None) -> Request | Scenario:
         """Settle one reset. `options` pin its history, p and draw, or give the scenario itself."""
@@ -85,8 +86,7 @@ class Requests:
         if self.frozen is not None:
             if options or not self.frozen:
                 raise InputError("An env that was given scenarios or a suite plays those, or the option 'scenario'.")
-            self._deck = self._deck or rng.permutation(len(self.frozen)).tolist()
-            return self.frozen[self._deck.pop()]
+            return self.frozen[self._deck.deal(rng)]
         history = options["history"] if "history" in options else self.histories[rng.integers(len(self.histories))]
         draw = count(options["draw"], "A draw", 0) if "draw" in options else int(rng.integers(DRAWS))
         p = _pick(self.checked(options["p"]) if "p" in options else p, rng)

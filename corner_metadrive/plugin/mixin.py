@@ -67,7 +67,7 @@ class CornerEnvMixin(SettableRequest, Host):
         """Any seed will do: it picks the scenario, as do the options of CornerPercentile-v0."""
         if seed is not None:
             self._scenario_rng = np.random.default_rng(seed)
-            self.requests.restart()
+            self.requests.restart(seed)
         self.lazy_init()
         self.engine.traffic_manager.request(self._scenario_rng, options)
         self.outcome = None
