@@ -1,8 +1,9 @@
 PYTHON ?= python3.11
 BIN := .venv/bin
+LOWEST ?= build/lowest
 A39 := data/DLR-Highway-Traffic-dataset_v1-1-0.zip
 
-.PHONY: demo test test-extended lint a39 speed
+.PHONY: demo test test-extended test-lowest lint a39 speed
 
 demo: .venv/.package
 	$(BIN)/corner sweep
@@ -13,6 +14,15 @@ test: .venv/.test
 # These also need chromium, g++ and unshare on the PATH.
 test-extended: .venv/.dev $(A39) data/asam/openscenarioxml/.done data/asam/opendrive/.done
 	$(BIN)/pytest -m extended
+
+# The lowest version that pyproject.toml allows of each dependency, with the newest of what those need.
+test-lowest:
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet uv
+	$(LOWEST)/bin/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct pyproject.toml \
+	  --extra openscenario --extra ray --extra sb3 -o $(LOWEST)/versions.txt
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) -c $(LOWEST)/versions.txt -e '.[ray,test]'
+	$(LOWEST)/bin/pytest
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -95,6 +95,9 @@ class History:
         if (self.sizes <= 0).any():
             raise InputError("History.sizes are each vehicle's length and width in metres, and must be positive.")
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> "History":
+        return self  # it cannot change, and a copy's arrays would be writable
+
     @property
     def vehicles(self) -> int:
         return len(self.sizes)
@@ -143,6 +146,9 @@ class Scenario:
 
     def __post_init__(self) -> None:
         _freeze(self, "positions", (self.history.vehicles, FRAMES, 2))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Scenario":
+        return self  # as with a history
 
     @property
     def sizes(self) -> Floats:

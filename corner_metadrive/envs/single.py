@@ -1,5 +1,6 @@
 """`gym.make("CornerPercentile-v0")`."""
 
+from array import array
 from collections.abc import Sequence
 from pathlib import Path
 from types import EllipsisType
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 import numpy as np
 
-from corner_metadrive.episode.batch import check_traffic
+from corner_metadrive.episode.batch import Episodes, as_actions, check_traffic
 from corner_metadrive.episode.observation import action_space, first_of, observation_space
 from corner_metadrive.episode.outcome import Outcome, info_row
 from corner_metadrive.episode.requests import Percentiles, Requests, SettableRequest
@@ -46,6 +47,9 @@ class CornerPercentileEnv(SettableRequest, gymnasium.Env):
     observation and [steering, throttle] at 10 Hz; `policy`, a MetaDrive `BasePolicy` class, implies it and drives in
     place of the actions. `physics` is "kinematic" or "bullet", `traffic` "scripted" or "reactive", and `view` "chase"
     or "top".
+
+    Copies: `copy.deepcopy(env)` goes on exactly as the env would. It takes no part of the engine along. One that needs
+    the engine gets its own bodies there, and brings them to the present by replaying the episode's actions.
     """
 
     metadata = {"render_modes": ["rgb_array", "human"], "render_fps": round(1 / DT)}  # noqa: RUF012
@@ -85,57 +89,103 @@ class CornerPercentileEnv(SettableRequest, gymnasium.Env):
             self.observation_space = gymnasium.spaces.Box(0.0, 1.0, (LIDAR_OBSERVATION,), np.float32)
             self.action_space = gymnasium.spaces.Box(-1.0, 1.0, (2,), np.float32)
         self.outcome: Outcome | None = None  # of the episode that has just ended
-        self._started = False
+        self._episodes: Episodes | None = None
+        self._actions = array("d")  # this episode's so far, two numbers each
         self._world: World | None = None
         self._camera: Camera | None = None
         self._window: Window | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        if self.policy is not None and self._episodes is not None and self.outcome is None:
+            raise InputError(
+                "An env cannot be copied while a MetaDrive policy drives it, because the policy's state lives in the "
+                "engine. Copy it before a reset or after the episode's end, or leave out `policy` and give the actions."
+            )
+        # An env without a seed makes its generator on first use, and the copy would make a different one.
+        generator = {"_np_random": self.np_random, "_np_random_seed": self.np_random_seed}
+        return vars(self) | generator | {"_world": None, "_camera": None, "_window": None}
+
     @property
     def world(self) -> "World":
-        if self._world is None or not self._started:
-            raise gymnasium.error.ResetNeeded("There is no episode yet. Call reset() first.")
-        return self._world
+        episodes = self._running()
+        return self._world or self._replay(episodes)
 
     @property
     def engine(self) -> Any:
-        """MetaDrive's engine. It holds the vehicles of the env that was last reset or stepped."""
+        """MetaDrive's engine. It holds the vehicles of the env that last used it."""
         return self.world.engine
 
     @property
     def scenario(self) -> Scenario:
-        return self.world.scenes.scenario
+        return self._running().scenarios[0]
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         if seed is not None:
             self.requests.restart(seed)
-        if self._world is None:
-            # Only now, so that making an env is quick and leaves nothing that a fork would copy.
-            from corner_metadrive.plugin.world import World
-
-            self._world = World(self.requests, self.traffic, self.physics, PERIODS[self.interface], self.policy)
-        self.outcome, self._started, self._world.scenes.drive_on = None, False, self.drive_on
+        self._world = self._world or self._make_world()
+        self.outcome, self._episodes, self._actions = None, None, array("d")
         self._world.reset(self.np_random, options)
-        self._started = True
+        self._episodes = self._world.scenes.episodes
         return self._observe(), self.requests.info(self.scenario)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        world = self.world
+        self._running()
         if self.outcome is not None:
             raise gymnasium.error.ResetNeeded("The episode has ended. Call reset() to start another.")
-        reward = world.step(action) if self.interface == "corner" else world.step_stock(action)
-        if not world.scenes.done:
+        if self._world is None and (self.interface, self.physics) == ("corner", "kinematic"):
+            # A copy. The rules alone give the same results, as in the vector env, which keeps tree search cheap.
+            reward = float(self._running().step(as_actions(action, (2,))[None])[0])
+        else:
+            reward = self._drive(self.world, action)
+        if self.policy is None:
+            self._actions.extend(as_actions(action, (2,)).tolist())
+        episodes = self._running()
+        if not episodes.done[0]:
             return self._observe(), reward, False, False, {}
-        self.outcome = world.scenes.finish()
-        terminated, truncated = bool(world.scenes.episodes.terminated[0]), bool(world.scenes.episodes.truncated[0])
+        self.outcome = episodes.outcome(0)
+        terminated, truncated = bool(episodes.terminated[0]), bool(episodes.truncated[0])
         return self._observe(), reward, terminated, truncated, {"metrics": info_row(self.outcome)}
+
+    def _running(self) -> Episodes:
+        if self._episodes is None:
+            raise gymnasium.error.ResetNeeded("There is no episode yet. Call reset() first.")
+        return self._episodes
+
+    def _make_world(self) -> "World":
+        # Only now, so that making an env is quick and leaves nothing that a fork would copy.
+        from corner_metadrive.plugin.world import World
+
+        world = World(self.requests, self.traffic, self.physics, PERIODS[self.interface], self.policy)
+        world.scenes.drive_on = self.drive_on
+        return world
+
+    def _drive(self, world: "World", action: Any) -> float:
+        return world.step(action) if self.interface == "corner" else world.step_stock(action)
+
+    def _replay(self, copied: Episodes) -> "World":
+        """Give a copy a world of its own, in the state that its episode has reached."""
+        if self.policy is not None:
+            raise gymnasium.error.ResetNeeded("This copy has no vehicles in the engine yet. Call reset() first.")
+        world = self._make_world()
+        world.reset(self.np_random, {"scenario": self.scenario})  # without a policy, this draws nothing
+        for action in np.reshape(self._actions, (-1, 2)):
+            self._drive(world, action)
+        if not np.array_equal(world.scenes.episodes.tracks, copied.tracks):
+            world.close()
+            raise InputError(
+                "This copy cannot go on, because its episode's actions do not lead to where the ego was. "
+                "Do not change an env through its engine if you want to copy it."
+            )
+        self._world, self._episodes = world, world.scenes.episodes
+        return world
 
     def _observe(self) -> Any:
         if self.render_mode == "human":
             self.render()
         if self.interface == "metadrive":
             return self.world.lidar_observation()
-        return first_of(self.world.scenes.episodes.observe())
+        return first_of(self._running().observe())
 
     def render(self) -> "Frame | None":
         if self.render_mode is None:
@@ -144,7 +194,7 @@ class CornerPercentileEnv(SettableRequest, gymnasium.Env):
         from corner_metadrive.render.frames import Camera
 
         self._camera = self._camera or Camera(self.view)
-        episodes = self.world.scenes.episodes
+        episodes = self._running()
         frame = self._camera.frame(
             self.scenario,
             episodes.poses(0),
@@ -164,7 +214,7 @@ class CornerPercentileEnv(SettableRequest, gymnasium.Env):
         for part in (self._window, self._camera, self._world):
             if part is not None:
                 part.close()
-        self._window = self._camera = self._world = None
+        self._window = self._camera = self._world = self._episodes = None
 
 
 def _check(name: str, value: object, choices: list[Any]) -> None:

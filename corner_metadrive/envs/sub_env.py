@@ -21,7 +21,7 @@ class Upcoming(NamedTuple):
 
 
 class SubEnv(SettableRequest, gymnasium.Env):
-    """What decides one env's scenarios, and the single env's attributes, for `call`. The vector env does the driving."""
+    """What decides one env's scenarios, and the single env's attributes, for `call`. The vector env drives."""
 
     metadata = {"render_modes": [], "render_fps": round(1 / DT)}  # noqa: RUF012
     interface, physics, policy = "corner", "kinematic", None
@@ -34,6 +34,9 @@ class SubEnv(SettableRequest, gymnasium.Env):
         self.outcome: Outcome | None = None  # of the episode that has just ended
         self.upcoming: Upcoming | None = None
         self._scenario: Scenario | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_np_random": self.np_random, "_np_random_seed": self.np_random_seed}  # see the single env
 
     @property
     def scenario(self) -> Scenario:

@@ -6,6 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from corner_metadrive.compiled import kernel
+from corner_metadrive.episode.scalar_space import Scalar
 from corner_metadrive.episode.vehicle import MAX_ACCELERATION, MAX_STEERING, MIN_ACCELERATION
 from corner_metadrive.scene import HORIZON, MAX_LANES, MAX_VEHICLES, Floats, History, Ints
 
@@ -31,9 +32,9 @@ def observation_space() -> spaces.Dict:
         valid=spaces.Box(0, 1, (OTHERS,), np.bool_),
         lane_edges=spaces.Box(-FARTHEST, FARTHEST, (MAX_LANES + 1,), np.float64),
         lanes=spaces.Discrete(MAX_LANES + 1),
-        desired_speed=spaces.Box(0, FASTEST, (), np.float64),
+        desired_speed=Scalar(0, FASTEST),
         last_action=action_space(),
-        time=spaces.Box(0, HORIZON, (), np.float64),
+        time=Scalar(0, HORIZON),
     )
 
 

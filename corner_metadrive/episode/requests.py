@@ -1,5 +1,6 @@
 """Which scenario comes next: a fresh draw from a library, or one of a frozen set."""
 
+import copy
 import inspect
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -61,6 +62,12 @@ class Requests:
         if self.frozen is None:
             self.library, self.histories = open_pool(data, split, risk, encounter)
             self.notices = self.library.notices
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Requests":
+        """The library, its histories and frozen scenarios never change, so copies share them."""
+        twin = memo[id(self)] = copy.copy(self)
+        twin.p, twin._deck = copy.deepcopy((self.p, self._deck), memo)
+        return twin
 
     def checked(self, p: Any) -> Percentiles:
         """A new value for `p`, or a refusal."""

@@ -75,6 +75,9 @@ class Library:
     def __reduce__(self) -> tuple[type["Library"], tuple[Path, str]]:
         return Library, (self.path, self.device)
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Library":
+        return self  # only its caches change, and a copy would read its files again
+
     def __repr__(self) -> str:
         return f"<Library of {self.source.name}{' (simulated)' * self.source.simulated}>"
 

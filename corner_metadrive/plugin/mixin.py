@@ -37,6 +37,14 @@ class CornerEnvMixin(SettableRequest, Host):
             if self.config[setting]:
                 raise InputError(f"A corner case has one ego, of its measured size. Set {setting} to False.")
 
+    def __getstate__(self) -> Any:
+        if self._has_engine():
+            raise InputError(
+                "A running MetaDrive env cannot be copied: its state is in the engine, and a process has only one. "
+                "To search over actions, copy CornerPercentile-v0."
+            )
+        return super().__getstate__()
+
     @property
     def scenario(self) -> Scenario:
         return self.engine.traffic_manager.scenario

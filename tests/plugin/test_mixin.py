@@ -3,6 +3,7 @@
 import logging
 import subprocess
 import sys
+from copy import deepcopy
 
 import gymnasium
 import numpy as np
@@ -137,3 +138,10 @@ def test_without_libgl_the_user_learns_what_to_install(tmp_path):
     ).stderr
     assert "apt-get install libgl1" in error.splitlines()[-1]
     assert error.count("Traceback") == 1
+
+
+def test_a_running_env_with_the_mixin_refuses_to_be_copied():
+    with Mine(QUIET, scenarios=[CALM]) as env:
+        env.reset(seed=0)
+        with pytest.raises(cm.InputError, match="cannot be copied"):
+            deepcopy(env)
