@@ -13,7 +13,8 @@ TABLES = range(1, 7)
 LEGEND = """\
 Each cell is our figure, then the paper's [in brackets]. Those are on highD, so on other traffic they are only context.
 The paper does not give its pooled history features or RADE's risk level. Here kNN and the forest pool the features of
-our own reference, and RADE's level is the logarithm of the PET."""
+our own reference, and RADE's level is the logarithm of the PET.
+Table 6 is driven and measured by the paper's rules, so it differs from `corner sweep`."""
 
 
 def main(arguments: list[str] | None = None) -> None:

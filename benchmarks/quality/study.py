@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from corner_metadrive.campaign.sweep import run_scenarios
 from corner_metadrive.distribution import Distribution
 from corner_metadrive.errors import InputError
 from corner_metadrive.library.evaluation import REQUESTS, Row, evaluate, realization_row, reference_row
@@ -20,6 +17,7 @@ from corner_metadrive.reference.range_query import RangeQuery
 from corner_metadrive.risk.scores import cluster_means, crps
 from corner_metadrive.scene import Floats, History, Scenario
 
+from . import paper_planner
 from .generators import DESIGNS
 from .references import StaticQuery, ecdf, knn, quantile_forest
 from .tables import Measured, markdown
@@ -143,13 +141,11 @@ class Study:
         return self._evaluated("ttc")
 
     def _planner(self) -> list[Measured]:
-        rows = [Measured(f"RADE, {row['request']}", row) for row in _driven(self._generated("RADE", pet=RADE_TARGETS))]
+        rade = paper_planner.summarise(self._generated("RADE", pet=RADE_TARGETS))
+        rows = [Measured(f"RADE, {request}", row) for request, row in rade.items()]
         for variant, library in self.variants:
-            scenarios = [
-                *map(library.recorded, self.sample),
-                *library.generate_many(self.sample, REQUESTS, self.draw_numbers),
-            ]
-            rows += [Measured(row["request"], row, variant) for row in _driven(scenarios)]
+            driven = paper_planner.library_rows(library, self.sample, self.draw_numbers)
+            rows += [Measured(request, row, variant) for request, row in driven.items()]
         return rows
 
 
@@ -162,10 +158,3 @@ def crps_gain(histories: list[History], values: Floats, ours: list[Distribution]
         f"against the range-query reference, on {len(values):,} clips: CRPS {means[0, 0]:.4f} s against "
         f"{means[0, 1]:.4f} s, {change[0]:+.1%} (paired 95 % interval {low:+.1%} to {high:+.1%})."
     )
-
-
-def _driven(scenarios: list[Scenario]) -> list[Row]:
-    """The summary of IDM and MOBIL in these scenarios, a row a request."""
-    with TemporaryDirectory() as folder:
-        run = run_scenarios("idm-mobil", scenarios, sim="batched", workers=1, out=Path(folder, "run"), progress=False)
-        return run.summary().to_dicts()

@@ -10,6 +10,8 @@ from corner_metadrive.library.evaluation import Row
 
 PAPER_TABLES = tomllib.loads(Path(__file__).with_name("paper.toml").read_text(encoding="utf-8"))
 
+Column = tuple[str, str, str]  # our name for the figure, heading, format
+
 
 class Measured(NamedTuple):
     label: str  # the paper's row, if it has one
@@ -17,14 +19,19 @@ class Measured(NamedTuple):
     variant: str = ""  # of the method; a baseline has none
 
 
-def markdown(number: int, measured: Sequence[Measured]) -> str:
-    """The paper's rows in its order, whether we have them or not, and then our further ones."""
+def markdown(
+    number: int, measured: Sequence[Measured], further: Sequence[Column] = (), *, only_measured: bool = False
+) -> str:
+    """The paper's rows and columns in its order, and then our further ones.
+
+    A row that we do not have is shown as missing, or with `only_measured` is left out.
+    """
     table = PAPER_TABLES[str(number)]
-    columns, rows = table["columns"], []
+    columns, rows = [*table["columns"], *further], []
     for label in dict.fromkeys([*table["rows"], *(row.label for row in measured)]):
-        theirs = table["rows"].get(label, [math.nan] * len(columns))
+        theirs = table["rows"].get(label, [math.nan] * len(table["columns"])) + [math.nan] * len(further)
         absent = Measured(f"{label}: {'omitted' if label in table.get('omitted', ()) else 'not measured'}", {})
-        for row in [row for row in measured if row.label == label] or [absent]:
+        for row in [row for row in measured if row.label == label] or ([] if only_measured else [absent]):
             ours = [row.figures[name] if row.figures else None for name, _, _ in columns]
             cells = map(_cell, ours, theirs, (form for _, _, form in columns))
             rows.append([f"{row.label} ({row.variant})" if row.variant else row.label, *cells])
