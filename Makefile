@@ -22,7 +22,7 @@ test-lowest:
 	$(LOWEST)/bin/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct pyproject.toml \
 	  --extra openscenario --extra ray --extra sb3 -o $(LOWEST)/versions.txt
 	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) -c $(LOWEST)/versions.txt -e '.[ray,test]'
-	$(LOWEST)/bin/pytest
+	NUMBA_CACHE_DIR=$(abspath $(LOWEST))/numba $(LOWEST)/bin/pytest
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -6,6 +6,7 @@
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,6 @@ from corner_metadrive.episode.batch import Episodes
 from corner_metadrive.library.evaluation import REQUESTS
 from corner_metadrive.library.library import Library
 from corner_metadrive.planning.loading import PlannerSpec
-from corner_metadrive.scene import meets
 
 EXAMPLES = Path(__file__).parents[1] / "planners"
 PLANNERS = {
@@ -43,7 +43,7 @@ def rollouts_of(name):
 
 def row(library, label, scenarios, budget):
     rollout = rollouts_of(PLANNERS[label])
-    unaimed = np.mean([meets(s.p, rollout(s).metrics["percentile"] or 0.0) for s in scenarios])
+    unaimed = np.mean([bool(replace(s, value=rollout(s).metrics["value"] or 0.0).request_met) for s in scenarios])
     found = [aim(library, scenario, rollout, budget) for scenario in scenarios]
     shares = [
         unaimed,

@@ -114,7 +114,9 @@ def print_verdicts(tables, checks_of, limits):
         rows.append([name, overall(checks), overall(gate_checks.against_limits(table, limits, str)), str(new)])
         rows[-1] += [f"{100 * table.select(crashed.mean()).item():.1f}" for crashed in (AT_FAULT, AVOIDABLE_AT_FAULT)]
         reasons.append("  " + ", ".join(check.name for check in checks if check.verdict == "fail"))
-    lines = text_table(["planner", "baseline", "limits", "new collisions", "at fault %", "avoidable %"], rows).splitlines()
+    lines = text_table(
+        ["planner", "baseline", "limits", "new collisions", "at fault %", "avoidable %"], rows
+    ).splitlines()
     print(*map(str.__add__, lines, reasons), sep="\n")
 
 

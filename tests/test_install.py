@@ -28,6 +28,18 @@ def test_a_newer_python_is_told_what_to_do():
     assert "python3.11 -m venv" in done.stderr.splitlines()[-1]
 
 
+@pytest.mark.parametrize("importing", ["gymnasium", "typer", "polars"])
+def test_ctrl_c_during_start_up_ends_quietly(tmp_path, importing):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, signal, sys\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        f"sys.addaudithook(lambda event, of: event == 'import' and of[0] == {importing!r} and os.kill(os.getpid(), 2))"
+    )
+    command, env = [Path(sys.executable).with_name("corner"), "sweep"], os.environ | {"PYTHONPATH": str(tmp_path)}
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr.strip()) == (130, "")
+
+
 def install(folder, requirement):
     """A new environment with the package, which borrows only its dependencies from this one."""
     run(sys.executable, "-m", "venv", "--without-pip", folder)

@@ -8,6 +8,7 @@ from types import ModuleType
 
 OUR_FOLDER = Path(__file__).parents[1]
 PYTHON_FOLDER = Path(sysconfig.get_path("stdlib"))
+PYTHON_ARCHIVE = PYTHON_FOLDER.with_name("python{}{}.zip".format(*sys.version_info))  # every import looks for it
 PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
 # Packages that read files only through Python's `open`, where a worker sees it.
 OBSERVABLE = {"corner_metadrive", "gymnasium", "numba", "numpy", "scipy", "yaml"}
@@ -19,7 +20,8 @@ def origin_of(file: str) -> str:
     path = Path(file)
     if PACKAGE_FOLDERS & set(path.parts) or path.is_relative_to(OUR_FOLDER):
         return "package"
-    return "python" if file.startswith("<frozen") or path.is_relative_to(PYTHON_FOLDER) else "own"
+    standard = file.startswith("<frozen") or path.is_relative_to(PYTHON_FOLDER) or path == PYTHON_ARCHIVE
+    return "python" if standard else "own"
 
 
 def file_of(module: ModuleType | None) -> str | None:

@@ -1,16 +1,40 @@
 """A policy saved by stable-baselines3. Its file holds pickles, so it is trusted as a planner's source code is."""
 
 import pickle
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from gymnasium import spaces
 
-from corner_metadrive.episode.observation import action_space, observation_space
+from corner_metadrive.episode.observation import LEAST_DESIRED_SPEED, action_space, observation_space
 from corner_metadrive.errors import InputError
 from corner_metadrive.planning import flat
 
 ALGORITHMS = ("PPO", "A2C", "SAC", "TD3", "DDPG")
+SPACE = observation_space()
+
+
+class View(NamedTuple):
+    """A form of the observation that a policy may have been trained on."""
+
+    observe: Callable[[Any], Any]
+    is_raw: Callable[[Any], bool]  # whether a batch of them shows something that normalizing would have undone
+
+
+def _is_raw_dict(batch: dict[str, Any]) -> bool:
+    _, _, vx, vy, heading, _, _ = batch["ego"].T
+    moves_as_it_points = np.allclose(vx * np.sin(heading), vy * np.cos(heading), atol=1e-4)
+    sizes = np.concatenate([batch["ego"][:, 5:], batch["others"][..., 5:][batch["valid"] > 0]])
+    return bool(moves_as_it_points and (sizes > 0).all() and (batch["desired_speed"] >= LEAST_DESIRED_SPEED).all())
+
+
+WHOLE = View(lambda obs: obs, _is_raw_dict)
+LIDAR = View(lambda obs: obs, lambda batch: ((batch >= 0) & (batch <= 1)).all())
+# The nearest vehicle is always present, so its flag is 1; and `valid` holds ones.
+FLAT = View(flat.flat_observation, lambda batch: (batch[:, flat.SIZE - 7 * flat.NEAREST] == 1).all())
+FLATTENED = View(lambda obs: spaces.flatten(SPACE, obs), lambda batch: (batch == 1).any(axis=1).all())
 
 
 class SavedPolicy:
@@ -33,38 +57,38 @@ class SavedPolicy:
                 f"{path} is not a saved {algorithm} model ({error}). If another algorithm made it, "
                 "name that with --planner-arg algorithm=SAC."
             ) from None
-        self.interface, self._space = interface, observation_space()
-        trained_on = self._model.observation_space.shape, self._model.action_space
-        self._flat = trained_on == ((flat.SIZE,), spaces.Box(-1.0, 1.0, (2,)))
-        self._flattened = trained_on == ((spaces.flatdim(self._space),), action_space())
-        if (self._flat or self._flattened) == (interface == "metadrive"):
+        view = _view_of(self._model)
+        if view is None or (view is LIDAR) != (interface == "metadrive"):
             raise InputError(
-                f"{path} does not fit the {interface} interface. Train on cm.Flat(env) or FlattenObservation(env); "
-                "or, for MetaDrive's lidar observation and no other, add --planner-arg interface=metadrive."
+                f"{path} does not fit the {interface} interface. Train on the env itself, cm.Flat(env) or "
+                "FlattenObservation(env); or, for MetaDrive's lidar observation and no other, add "
+                "--planner-arg interface=metadrive."
             )
+        self.interface, self._view = interface, view
         self._normalizer = None if normalize is None else _load_normalizer(Path(normalize), self._model)
-        if self._normalizer is None and self._model._last_obs is not None and not self._is_raw(self._model._last_obs):
+        # The file has no flag for normalizing, but it keeps the last observations that training saw.
+        last_seen = self._model._last_obs
+        if self._normalizer is None and last_seen is not None and not self._view.is_raw(last_seen):
             raise InputError(
                 f"{path} was trained on normalized observations, and their statistics are not in it. Save them with "
                 "VecNormalize.save('vecnormalize.pkl'), and add --planner-arg normalize=vecnormalize.pkl."
             )
 
-    def _is_raw(self, batch: Any) -> bool:
-        """The file has no flag for normalizing, but it keeps the last observations that training saw."""
-        if self._flat:
-            return bool((batch[:, flat.SIZE - 7 * flat.NEAREST] == 1).all())  # the nearest vehicle is always present
-        if not self._flattened:
-            return bool((batch >= 0).all() and (batch <= 1).all())
-        return bool((batch == 1).any(axis=1).all())  # `valid` holds ones
-
     def act(self, obs: Any) -> Any:
-        seen = (
-            flat.flat_observation(obs) if self._flat else spaces.flatten(self._space, obs) if self._flattened else obs
-        )
+        seen = self._view.observe(obs)
         if self._normalizer is not None:
             seen = self._normalizer.normalize_obs(seen)
         action, _ = self._model.predict(seen, deterministic=True)
-        return flat.physical_action(action, obs) if self._flat else action
+        return flat.physical_action(action, obs) if self._view is FLAT else action
+
+
+def _view_of(model: Any) -> View | None:
+    seen, actions = model.observation_space, model.action_space
+    if (seen.shape, actions) == ((flat.SIZE,), spaces.Box(-1.0, 1.0, (2,))):
+        return FLAT
+    if actions != action_space():
+        return None if isinstance(seen, spaces.Dict) else LIDAR
+    return WHOLE if seen == SPACE else FLATTENED if seen.shape == (spaces.flatdim(SPACE),) else None
 
 
 def _load_normalizer(path: Path, model: Any) -> Any:

@@ -11,9 +11,11 @@ import numpy as np
 
 from corner_metadrive.campaign.rows import TIMING_COLUMNS
 from corner_metadrive.campaign.sweep import run_scenarios
+from corner_metadrive.cli.app import main
 from tests.scenes import Car, scenario
 
 RAISES, NAN, WRONG_SHAPE, HANGS, EXITS, SEGFAULTS, QUITS = 1, 3, 5, 7, 9, 11, 13  # ids of the histories
+QUICK = ["--sim", "batched", "--workers", "1"]
 
 
 def scenarios(count):
@@ -34,6 +36,14 @@ def scenarios(count):
 
 def drive(planner, count=6, **options):
     return run_scenarios(planner, scenarios(count), **{"sim": "batched", "workers": 1, "progress": False} | options)
+
+
+def corner(*words):
+    """The exit code of a command."""
+    try:
+        main([str(word) for word in words])
+    except SystemExit as ending:
+        return ending.code
 
 
 def table(run):

@@ -13,7 +13,8 @@ def test_aimed_requests_reach_the_planner_within_the_limits(bundled):
     rollout = rollouts_of("idm-mobil")
     for row in rows:
         scenario = run.scenario(row["episode_id"])
-        off = rollout(scenario).metrics["percentile"] - row["p"]
+        met = rollout(scenario).metrics
+        off = np.clip(row["p"], met["percentile_low"], met["percentile_high"]) - row["p"]
         assert row["aim"] == ("met" if abs(off) <= 0.05 else "riskier" if off > 0 else "safer")
         shown = np.diff(scenario.history.velocities[1:, :, 0]) / 0.08
         moved = np.diff(scenario.positions[1:, :, 0], 2) / 0.04**2

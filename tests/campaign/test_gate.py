@@ -1,7 +1,10 @@
 """`corner test`, `corner compare` and the pytest helper, end to end."""
 
+import json
 import shlex
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -15,28 +18,24 @@ from corner_metadrive.campaign.gate_output import as_junit, as_markdown, as_text
 from corner_metadrive.campaign.gate_verdict import Case, Check, Comparison
 from corner_metadrive.campaign.run import Run
 from corner_metadrive.campaign.suite_frozen import open_suite, save_suite
+from corner_metadrive.campaign.sweep import run_scenarios
 from corner_metadrive.campaign.testing import check_suite
-from corner_metadrive.cli.app import main
 from corner_metadrive.errors import InputError
 from corner_metadrive.library import store
+from corner_metadrive.storage import write_manifest
+from tests.campaign.hand_built import QUICK, corner
 from tests.planning.driving import EXAMPLES
 from tests.scenes import Car, scenario
 
-QUICK = ["--sim", "batched", "--workers", "1"]
 OPTIONS = {"sim": "batched", "workers": 1, "progress": False}
 WEAK = f"{EXAMPLES}/faulty.py:WeakBrakes"
+STORED = Path(__file__).parents[1] / "stored"
 NOTICE = "Simulated traffic: by hand."
 
 
 def braking_leaders(count):
     leaders = [Car(x=40 + index / 16, acceleration=-(index % 7)) for index in range(count)]
     return [scenario(Car(), car, lanes=1, p=0.5, id=i, cluster=f"c{i % 12}") for i, car in enumerate(leaders)]
-
-
-def corner(*words):
-    with pytest.raises(SystemExit) as ending:
-        main([str(word) for word in words])
-    return ending.value.code
 
 
 @pytest.fixture(scope="module")
@@ -75,8 +74,86 @@ def test_the_same_run_passes_and_a_slight_change_on_few_histories_is_inconclusiv
     assert corner("compare", baseline, baseline) == 0
     changed = ["--planner-arg", "min_gap=2.1", "-o", tmp_path / "run"]
     assert corner("test", baseline, "--baseline", baseline, *changed, *QUICK) == 3
-    assert "more histories" in capsys.readouterr().out
+    (advice,) = Comparison.load(tmp_path / "run").advice  # frozen scenarios have no more histories to offer
+    assert advice.commands[0] in capsys.readouterr().out
+    assert corner(*shlex.split(advice.commands[0])[1:]) == 0
     assert corner("compare", baseline, tmp_path / "run", "--margins", "smoke") == 0
+
+
+@pytest.mark.extended
+def test_the_advice_to_add_histories_is_commands_that_settle_the_verdict(tmp_path):
+    (suite := tmp_path / "a suite.toml").write_text("histories = 60\n[[requests]]\nrecorded = true")
+    assert corner("test", suite, "-o", tmp_path / "before", *QUICK) in (0, 1)
+    changed = ["--planner-arg", "min_gap=2.01", "--baseline", tmp_path / "before", "-o", tmp_path / "after"]
+    assert corner("test", suite, *changed, *QUICK) == 3
+    commands = Comparison.load(tmp_path / "after").advice[0].commands
+    assert [corner(*shlex.split(command)[1:]) for command in commands][-1] == 0
+
+
+def test_a_run_as_a_suite_keeps_its_planner_arguments(frozen, tmp_path):
+    (suite := tmp_path / "suite.toml").write_text(f"frozen = '{frozen}'\n[planner_args]\ntime_gap = 0.4")
+    first, _ = gate.run_suite(suite, **OPTIONS)
+    again, comparison = gate.run_suite(first.path, baseline=first, **OPTIONS)
+    assert (again.settings["planner_args"], comparison.verdict) == ({"time_gap": 0.4}, "pass")
+
+
+def test_a_baseline_that_did_not_drive_on_is_compared_up_to_its_own_end(tmp_path):
+    """Coasting hits the first car at 9.6 s, and is certain to hit the second when the script ends."""
+    scenes = [scenario(Car(), Car(x, speed=20), lanes=1, id=x) for x in (100, 76)]
+    suite = save_suite(tmp_path / "suite", scenes, notices=[])
+
+    def coast(obs):
+        return 0.0, 0.0
+
+    stopped = run_scenarios(coast, scenes, **OPTIONS)
+    driven_on, by_limits = gate.run_suite(suite, coast, **OPTIONS)
+    assert [case.episode_id for case in by_limits.failures] == ["h100-recorded", "h76-recorded"]
+    again, comparison = gate.run_suite(suite, coast, baseline=stopped, **OPTIONS)
+    assert again.episodes["duration"].max() == 6.96
+    for each in (comparison, compare(stopped, driven_on), compare(driven_on, stopped)):
+        collisions = next(check for check in each.checks if check.name == "collision")
+        assert (each.verdict, collisions.baseline, collisions.value) == ("pass", 0.5, 0.5)
+
+
+def test_a_baseline_of_format_1_still_judges():
+    run, comparison = gate.run_suite(STORED / "run-1", lambda obs: (0.0, 0.0), baseline=STORED / "run-1", **OPTIONS)
+    speeds = next(check for check in comparison.checks if check.name == "impact_speed")
+    assert (run.settings["drive_on"], speeds.difference, speeds.baseline > 0) == (False, 0, True)
+
+
+def test_data_is_compared_by_its_content(tmp_path):
+    site_a = shutil.copytree(store.BUNDLED, tmp_path / "siteA" / "data")
+    site_b = shutil.copytree(STORED / "library-1", tmp_path / "siteB" / "data")
+    (suite := tmp_path / "suite.toml").write_text("histories = 2\n[[requests]]\nrecorded = true")
+    first, _ = gate.run_suite(suite, data=site_a, **OPTIONS)
+    for other, message in ((site_b, "made from other data"), (tmp_path / "siteC" / "data", "does not exist")):
+        with pytest.raises(InputError, match=message):
+            gate.run_suite(suite, data=other, baseline=first, **OPTIONS)
+    moved = site_a.rename(tmp_path / "moved")
+    assert check_suite(suite, data=moved, baseline=first, **OPTIONS).verdict == "pass"
+    manifest = json.loads((moved / "library.json").read_text())
+    refitted = {key: value for key, value in manifest.items() if key not in ("files", "checksum")} | {"card": {}}
+    write_manifest(moved, "library", 1, refitted, manifest["files"])
+    assert "fitted again" in " ".join(check_suite(suite, data=moved, baseline=first, **OPTIONS).notices)
+
+
+@pytest.mark.parametrize("mistake", [["--planner", "gone.py:Gone"], ["--no-such-option"], ["--seed", "x"]], ids=str)
+def test_no_pass_outlives_a_command_that_gave_no_verdict(frozen, baseline, tmp_path, mistake):
+    out, junit = shutil.copytree(baseline, tmp_path / "run"), tmp_path / "gate.xml"
+    assert corner("compare", baseline, out, "--junit", junit) == 0
+    assert (out / "summary.md").read_text().startswith("### PASS")
+    assert corner("test", frozen, *mistake, "--junit", junit, "--overwrite", "-o", out) == 2
+    assert (out / "summary.md").read_text().startswith("### NO VERDICT")
+    assert [case.find("error") is not None for case in ElementTree.parse(junit).iter("testcase")] == [True]
+
+
+@pytest.mark.extended
+def test_a_read_only_run_is_judged_and_the_exit_code_is_the_verdicts(baseline):
+    script = 'mount --bind "$1" "$1"; mount -o remount,bind,ro "$1"; exec "$2" compare "$1" "$1"'
+    isolated = ["unshare", "--map-root-user", "--mount", "sh", "-ec", script, "sh"]
+    printed = subprocess.check_output([*isolated, baseline, Path(sys.executable).with_name("corner")], text=True)
+    assert "PASS" in printed
+    assert "is read-only" in printed
 
 
 def test_other_scenarios_or_rules_are_refused(frozen, baseline, tmp_path, capsys):
@@ -125,7 +202,7 @@ def test_the_pytest_helper_fails_a_planner_that_raises(frozen, tmp_path):
             raise ZeroDivisionError("the leader stands")
         return -9, 0
 
-    with pytest.raises(AssertionError, match=r"(?s)FAIL.*did_not_run.*the leader stands.*corner replay"):
+    with pytest.raises(AssertionError, match=r"^FAIL: planner did not run.*the leader stands(?s:.*)corner replay"):
         check_suite(frozen, planner, out=tmp_path / "run", **OPTIONS)
 
 
@@ -154,7 +231,7 @@ def test_a_planners_text_stays_text(tmp_path):
 
 
 def test_a_suite_frozen_in_format_1_still_runs():
-    run, comparison = gate.run_suite(Path(__file__).parents[1] / "stored" / "suite-1", **OPTIONS)
+    run, comparison = gate.run_suite(STORED / "suite-1", **OPTIONS)
     assert (comparison.verdict, comparison.scenario_hash, run.notices) == ("pass", "2bf9889c060c883d", [NOTICE])
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from corner_metadrive.campaign import gate_checks
-from corner_metadrive.campaign.gate_metrics import LIMITS, MARGINS, METRICS
+from corner_metadrive.campaign.gate_metrics import LIMITS, MARGINS
 from corner_metadrive.campaign.gate_statistics import Estimate, estimate_means
 from corner_metadrive.campaign.rows import episode_table
 
@@ -20,13 +20,9 @@ CALM = {
     "max_lateral_acceleration": 0.1, "lateral_travel": 0.2, "straddle_time": 0.0,
 }  # fmt: skip
 CRASH = {
-    "collision": "front",
-    "at_fault": True,
-    "avoidable": True,
-    "pet": 0.0,
-    "closing_speed": 3.0,
-    "fault_rule": "front",
-}
+    "collision": "front", "at_fault": True, "avoidable": True, "pet": 0.0, "fault_rule": "front", "duration": 3.0,
+    "contact_time": 3.0, "closing_speed": 3.0, "impact_speed": 3.0,
+}  # fmt: skip
 OFF_ROAD = {"off_road": True, "pet": None, "duration": 1.0}
 BROKEN = dict.fromkeys(CALM) | {"status": "timeout", "error": "too slow"}
 BRAKE = {"hard_brake": True}
@@ -41,7 +37,7 @@ def table(changes=(), histories=600, clusters=40, draws=1):
 
 
 def checks(before, after, **margins):
-    found = gate_checks.against_baseline(before, after, MARGINS | margins, lambda name: f"replay {name}")
+    found = gate_checks.against_baseline(before, after, MARGINS | margins, LIMITS, lambda name: f"replay {name}")
     return {check.name: check for check in found}
 
 
@@ -51,7 +47,7 @@ def not_passed(found):
 
 @pytest.mark.parametrize("histories", [1, 3, 600])
 def test_identical_runs_pass_however_small_and_however_bad(histories):
-    run = table({0: CRASH, 1: OFF_ROAD}, histories)
+    run = table({0: CRASH, 1: CRASH | {"avoidable": False}}, histories)
     assert not_passed(checks(run, run, hard_brake=0)) == {}
 
 
@@ -99,18 +95,48 @@ def test_a_fix_does_not_make_up_for_a_new_collision():
     assert not_passed(checks(before, after, new_avoidable_at_fault=1)) == {}
 
 
-@pytest.mark.parametrize(("ending", "count"), [(OFF_ROAD, "new_off_road"), (BROKEN, "did_not_run")])
-def test_ending_early_is_the_worst_outcome(ending, count):
-    found = checks(table({0: CRASH}), table({0: ending}))
-    assert found[count].verdict == "fail"
-    assert all(found[name].value >= metric.worst / 600 for name, metric in METRICS.items() if not metric.factual)
-    assert found["collision"].value == found["collision"].baseline
-
-
-def test_what_the_baseline_did_not_run_earns_no_credit_and_excuses_nothing():
-    found = checks(table(dict.fromkeys(range(50), BROKEN)), table({0: CRASH}))
-    assert found["hard_brake"].baseline == 0
+def test_a_new_collision_counts_though_no_escape_was_found():
+    found = checks(table(), table({0: CRASH | {"avoidable": False, "impact_speed": 20.0}}))
     assert found["new_avoidable_at_fault"].verdict == "fail"
+
+
+def test_an_episode_that_still_collides_is_not_fixed():
+    still = {0: CRASH | {"avoidable": False}, 1: CRASH | {"at_fault": False}, 2: OFF_ROAD, 3: BROKEN}
+    assert gate_checks.fixed(table(dict.fromkeys(range(5), CRASH)), table(still))["episode_id"].to_list() == ["h4-d0"]
+
+
+@pytest.mark.parametrize(("ending", "count"), [(OFF_ROAD, "new_off_road"), (BROKEN, "did_not_run")])
+def test_ending_early_fails_earns_no_credit_and_is_no_measurement(ending, count):
+    found = checks(table({0: CRASH}), table({0: ending}))
+    assert not_passed(found) == {count: "fail"}
+    assert found["collision"].difference == 0
+    measured = {name: found[name].value for name in ("hard_brake", "rear_tet", "lateral_travel")}
+    assert measured == pytest.approx({"hard_brake": 0, "rear_tet": 0, "lateral_travel": 0.2})
+
+
+@pytest.mark.parametrize("ending", [OFF_ROAD, BROKEN])
+@pytest.mark.parametrize("lost", [1, 50, 600])
+def test_a_baseline_that_ended_early_excuses_no_collision(ending, lost):
+    before = table(dict.fromkeys(range(lost), ending))
+    assert not_passed(checks(before, table())) == {}
+    found = checks(before, table({0: CRASH}))
+    assert not_passed(found) == {"new_avoidable_at_fault" if lost == 1 else "avoidable_at_fault_limit": "fail"}
+    assert not any(check.baseline for check in found.values() if "fault" in check.name)
+
+
+def test_a_planner_that_avoids_the_baselines_crashes_passes_however_hard_it_brakes_there():
+    # All in two clusters, which is what makes the spread of an improvement large.
+    crashes = [history for history in range(600) if history % 40 < 2]
+    before = table(dict.fromkeys(crashes, CRASH | {"impact_speed": 25.0, "progress_ratio": 0.4}))
+    escaping = BRAKE | {"max_jerk": 30.0, "max_lateral_acceleration": 6.0, "lateral_travel": 3.75, "rear_tet": 2.0}
+    assert not_passed(checks(before, table(dict.fromkeys(crashes, escaping)))) == {}
+    elsewhere = dict.fromkeys((history for history in range(120) if history not in crashes), BRAKE)
+    assert not_passed(checks(before, table(dict.fromkeys(crashes, escaping) | elsewhere))) == {"hard_brake": "fail"}
+
+
+def test_a_baseline_that_always_crashed_does_not_let_a_planner_stand_still():
+    found = checks(table(dict.fromkeys(range(600), CRASH)), table().with_columns(progress_ratio=0.1))
+    assert not_passed(found) == {"lost_progress_limit": "fail"}
 
 
 def test_an_infinite_margin_turns_a_check_off():
@@ -132,11 +158,14 @@ def test_absolute_limits_decide_on_what_was_seen():
 def test_equal_clusters_give_students_interval_on_their_means():
     values = np.random.default_rng(0).normal(size=(12, 5))
     estimate = estimate_means(values.reshape(-1, 1), np.arange(12).repeat(5), 60, [False])[0]
-    expected = stats.ttest_1samp(values.mean(axis=1), 0).confidence_interval(0.9)
-    assert np.diff(estimate.interval) == pytest.approx(np.diff(expected), rel=0.05)
+    students = stats.ttest_1samp(values.mean(axis=1), 0)
+    expected = students.confidence_interval(0.9).low, students.confidence_interval(0.98).high
+    assert np.subtract(estimate.interval, values.mean()) == pytest.approx(
+        np.subtract(expected, values.mean()), rel=0.05
+    )
 
 
-@pytest.mark.parametrize(("clusters", "rate"), [(8, 0.05), (40, 0.01), (40, 0.05)])
+@pytest.mark.parametrize(("clusters", "rate"), [(5, 0.05), (8, 0.05), (40, 0.01), (40, 0.05)])
 def test_a_planner_on_the_margin_is_seldom_passed_or_failed(clusters, rate):
     """Ten rare, clustered events, each truly at the margin: a pass on one, or a fail on any, is an error."""
     random, member = np.random.default_rng(1), np.arange(400) % clusters
@@ -152,15 +181,10 @@ def test_a_planner_on_the_margin_is_seldom_passed_or_failed(clusters, rate):
 @settings(derandomize=True)
 @given(st.floats(-1, 1), st.floats(0, 1), st.floats(0, 1), st.floats(0, 1))
 def test_the_promised_histories_settle_the_verdict(mean, seen, unseen, margin):
-    estimate = Estimate(mean, seen, unseen)
+    estimate = Estimate(mean, seen, seen, unseen)
     if estimate.verdict(margin) == "inconclusive" and (more := estimate.more_histories(margin, 100)):
         growth = (101 + more) / 100
-        assert Estimate(mean, seen / math.sqrt(growth), unseen / growth).verdict(margin) != "inconclusive"
-
-
-@pytest.mark.parametrize(("unpaired", "expected"), [(12, {}), (13, {"baseline_did_not_run": "inconclusive"})])
-def test_a_baseline_that_mostly_did_not_run_passes_nothing(unpaired, expected):
-    assert not_passed(checks(table(dict.fromkeys(range(unpaired), BROKEN)), table())) == expected
+        assert Estimate(mean, *[seen / math.sqrt(growth)] * 2, unseen / growth).verdict(margin) != "inconclusive"
 
 
 def test_a_baseline_that_left_the_road_gives_no_credit():
@@ -175,7 +199,7 @@ def test_leaving_the_road_is_not_shown_as_a_collision():
 
 
 def test_the_same_collisions_at_a_higher_speed_fail():
-    gentle, violent = (table(dict.fromkeys(range(20), CRASH | {"closing_speed": speed})) for speed in (0.5, 25.0))
+    gentle, violent = (table(dict.fromkeys(range(20), CRASH | {"impact_speed": speed})) for speed in (0.5, 25.0))
     assert not_passed(checks(gentle, violent)) == {"impact_speed": "fail"}
 
 

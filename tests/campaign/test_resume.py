@@ -1,13 +1,16 @@
-"""Interrupted runs, and folders that hold something already."""
+"""Interrupted runs, and when finished episodes may be used again."""
 
 import os
 import signal
 import subprocess
 import sys
+from itertools import islice
+from pathlib import Path
 
 import pytest
 
-from corner_metadrive.campaign import journal
+import corner_metadrive as cm
+from corner_metadrive.campaign import conduct, journal
 from corner_metadrive.campaign.run import Run
 from corner_metadrive.errors import InputError
 from tests.campaign.hand_built import Noisy, drive, table, wait_for
@@ -73,23 +76,69 @@ def test_a_full_disk_leaves_no_run_and_loses_no_episode(tmp_path, monkeypatch, u
     assert len((tmp_path / "log").read_text().split()) == 6
 
 
-def test_nothing_is_overwritten_unasked(tmp_path):
-    (tmp_path / "notes.txt").write_text("mine")
-    with pytest.raises(InputError, match="not an empty folder"):
-        drive(Noisy, out=tmp_path, overwrite=True)
+READER = """
+import os
+from pathlib import Path
 
-    planner, out = tmp_path / "planner.py", tmp_path / "run"
-    planner.write_text("def act(obs): return -1, 0")
-    drive(f"{planner}:act", out=out)
-    (out / "notes.txt").write_text("mine")
-    (out / "report.html").write_text("of the old run")
-    with pytest.raises(InputError, match="holds this run already"):
-        drive(f"{planner}:act", out=out)
-    planner.write_text("def act(obs): return -2, 0")
-    with pytest.raises(InputError, match="holds another run: planner_fingerprint"):
-        drive(f"{planner}:act", out=out)
+def drive(obs):
+    import gains
+    return gains.BRAKING + float(Path("trim.txt").read_text()) + float(os.environ.get("MY_TRIM", 0)), 0
+"""
+EDITS = {
+    "gains.py": lambda patch: Path("gains.py").write_text("BRAKING = -2.00"),
+    "trim.txt": lambda patch: Path("trim.txt").write_text("-1"),
+    "MY_TRIM": lambda patch: patch.setenv("MY_TRIM", "-1"),
+    "its code": lambda patch: Path("reader.py").write_text(READER.replace(", 0\n", " - 1, 0\n")),
+}
 
-    replaced = drive(f"{planner}:act", 2, out=out, overwrite=True)
-    assert replaced.episodes["min_acceleration"].to_list() == pytest.approx([-2, -2])
-    assert (out / "notes.txt").exists()
-    assert not (out / "report.html").exists()
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A planner that brakes at 1 m/s², and at 2 after any of the edits."""
+    monkeypatch.chdir(tmp_path)
+    for name, text in {"reader.py": READER, "gains.py": "BRAKING = -1", "trim.txt": "0"}.items():
+        Path(name).write_text(text)
+
+
+def interrupt_after_two_episodes(monkeypatch, planner):
+    def two_only(steps, *_):
+        yield from islice(steps, 2)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(conduct, "tracked", two_only)
+        with pytest.raises(KeyboardInterrupt):
+            drive(planner, 4, out="run")
+
+
+@pytest.mark.parametrize("edited", EDITS)
+def test_episodes_of_an_edited_planner_are_neither_mixed_in_nor_lost(project, monkeypatch, edited):
+    interrupt_after_two_episodes(monkeypatch, "reader.py:drive")
+    EDITS[edited](monkeypatch)
+    with pytest.raises(InputError, match=f"holds 2 finished episodes.*{edited}.* changed.*--resume"):
+        drive("reader.py:drive", 4, out="run")
+    if edited == "trim.txt":
+        mixed = drive("reader.py:drive", 4, out="run", resume=True)
+        assert mixed.episodes["min_acceleration"].to_list() == pytest.approx([-1, -1, -2, -2])
+        assert "kept by --resume" in mixed.notices[0]
+
+
+def test_a_planner_that_cannot_be_watched_is_not_taken_to_be_the_same(project, monkeypatch):
+    Path("outside.py").write_text("import os\nos.system('true')\ndef drive(obs): return 0, 0")
+    interrupt_after_two_episodes(monkeypatch, "outside.py:drive")
+    with pytest.raises(InputError, match="it starts a process"):
+        drive("outside.py:drive", 4, out="run")
+
+
+def test_a_finished_sweep_is_returned_only_for_the_same_planner(project, capsys):
+    def sweep(**options):
+        quick = {"sim": "batched", "workers": 1, "progress": False}
+        run = cm.sweep("reader.py:drive", p=0.5, histories=1, draws=1, out="run", **quick, **options)
+        return run.episodes["min_acceleration"].min()
+
+    assert sweep() == sweep() == pytest.approx(-1)
+    assert "Nothing was driven" in capsys.readouterr().err
+    EDITS["gains.py"](None)
+    with pytest.raises(InputError, match=r"gains\.py has changed"):
+        sweep()
+    assert (sweep(resume=True), sweep(overwrite=True)) == pytest.approx((-1, -2))

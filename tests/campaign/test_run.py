@@ -22,6 +22,7 @@ from corner_metadrive.errors import InputError
 from corner_metadrive.library.scenario_store import content_hash
 from tests.campaign.hand_built import drive, scenarios, table
 
+STORED = Path(__file__).parents[1] / "stored"
 ARGUMENTS = {"log": None, "stall": "it's $(not) a number"}
 
 
@@ -71,7 +72,7 @@ def test_the_replay_command_survives_a_shell(run):
 
 
 def test_a_run_of_format_1_still_opens_whole():
-    stored = Run.open(Path(__file__).parents[1] / "stored" / "run-1")
+    stored = Run.open(STORED / "run-1")
     following, pushed, crashing, failed = stored.played()
     assert following.row["pet"] == pytest.approx((25 - 4.5) / 30)
     assert following.outcome.ego[-1] == pytest.approx([30 * 6.96, 1.875, 0, 30, 0])
@@ -81,6 +82,15 @@ def test_a_run_of_format_1_still_opens_whole():
     assert [content_hash([each])[:16] for each in stored.scenarios()] == stored.episodes["scenario_hash"].to_list()
     assert stored.summary()["episodes"].to_list() == [2, 1, 1]
     assert str(stored).startswith("Scenes built by hand.")
+
+
+def test_a_run_of_format_2_still_opens_whole():
+    following, late, failed = Run.open(STORED / "run-2").played()
+    assert (following.row["duration"], following.outcome.others) == (6.96, None)
+    # It coasts at 30 m/s towards a car that is 95.5 m ahead at 20 m/s.
+    assert (late.row["contact_time"], late.row["impact_speed"]) == pytest.approx((9.56, 10))
+    assert late.outcome.others[0, -1, 0] == pytest.approx(100 + 20 * 9.56)
+    assert (failed.outcome, failed.row["error"]) == (None, "The worker process exited with code 3.")
 
 
 def cut(path):
@@ -110,17 +120,23 @@ def test_a_newer_or_damaged_run_is_refused(run, tmp_path, name, damage, message)
         list(Run.open(copy).played())
 
 
-@pytest.mark.parametrize("traffic", ["scripted", pytest.param("reactive", marks=pytest.mark.extended)])
-def test_metadrive_and_batched_give_the_same_table(traffic):
-    engine, batched = (drive("idm-mobil", 15, sim=sim, traffic=traffic) for sim in ("metadrive", "batched"))
+@pytest.mark.parametrize(
+    "rules", [{"traffic": "reactive", "drive_on": True}, pytest.param({}, marks=pytest.mark.extended)]
+)
+def test_metadrive_and_batched_give_the_same_table(rules):
+    engine, batched = (drive("idm-mobil", 15, sim=sim, **rules) for sim in ("metadrive", "batched"))
     assert table(engine).equals(table(batched))
+    assert (engine.episodes["duration"].max() > 6.96) == bool(rules)
     assert (engine.episodes["status"] == "ok").all()
 
 
 def row(scenario, **driven):
-    calm = {"status": "ok", "collision": "none", "pet": 2.0, "percentile": 0.5, "rear_tet": 0.0}
+    calm = {"status": "ok", "collision": "none", "pet": 2.0, "rear_tet": 0.0}
     calm |= dict.fromkeys(("rear_collision", "at_fault", "avoidable", "off_road", "hard_brake"), False)
-    return full_row(Result(request_columns(scenario) | calm | driven), scenario, request_label(scenario))
+    driven = request_columns(scenario) | calm | driven
+    low, high = (None, None) if driven["pet"] is None else scenario.reference.percentile(driven["pet"])
+    driven |= {"value": driven["pet"], "percentile_low": low, "percentile_high": high}
+    return full_row(Result(driven), scenario, request_label(scenario))
 
 
 def asking(scenario, p, met=True):
@@ -128,13 +144,13 @@ def asking(scenario, p, met=True):
     return replace(scenario, p=p, target=target, value=target if met else 3.9)
 
 
-def test_the_summary_counts_what_table_6_counts():
+def test_the_summary_counts_the_driven_episodes():
     a, b, c, d = scenarios(4)
     episodes = episode_table(
         [
-            row(asking(a, 0.9), collision="rear", rear_collision=True, pet=0.0, percentile=1.0, rear_tet=1.2),
-            row(asking(b, 0.9, met=False), hard_brake=True, pet=1.0, percentile=0.7, rear_tet=0.3),
-            row(asking(c, 0.9), off_road=True, pet=None, percentile=None),
+            row(asking(a, 0.9), collision="rear", rear_collision=True, pet=0.0, rear_tet=1.2),
+            row(asking(b, 0.9, met=False), hard_brake=True, pet=1.0, rear_tet=0.3),
+            row(asking(c, 0.9), off_road=True, pet=None),
             row(asking(d, 0.9), status="timeout", pet=None),
             row(a),
         ]
@@ -142,10 +158,25 @@ def test_the_summary_counts_what_table_6_counts():
     recorded, requested = summarise(episodes).iter_rows(named=True)
     assert (recorded["request"], recorded["request_met"], recorded["hard_brake_low"]) == ("recorded", None, None)
     expected = {"episodes": 4, "failed": 1, "request_met": 3 / 4, "rear_collision": 1 / 3, "hard_brake": 1 / 3}
-    expected |= {"pet_under_1s": 2 / 3, "median_pet": 0.0, "median_percentile": 1.0, "rear_tet": 0.5, "at_fault": 0.0}
+    expected |= {"pet_under_1s": 1 / 3, "median_pet": 0.5, "off_road": 1 / 3, "rear_tet": 0.5, "at_fault": 0.0}
     assert {name: requested[name] for name in expected} == pytest.approx(expected)
     assert requested["at_fault_high"] == pytest.approx(0.7076, abs=1e-4)  # Clopper and Pearson's, for none in three
     assert "Missed: 1 of 4 requests" in describe(episodes)
+
+
+def test_the_summary_shows_the_spread_and_no_encounter_as_that():
+    # The reference is uniform: a PET of v lies at 1 - 0.225 v, and the cap of 4 s holds all from 0 to 0.1.
+    pets = {0.9: [4.0, 3.2, 0.444, 0.444, 0.04], 0.05: [4.0, 3.99]}
+    rows = [row(asking(scenarios(1)[0], p), pet=pet) for p, values in pets.items() for pet in values]
+    shown = summarise(episode_table(rows)).select("at_request", "no_encounter", "^.*_quartile$", "median_percentile")
+    assert shown.row(0) == pytest.approx((0.4, 0.2, 0.28, 0.9, 0.9), abs=1e-3)
+    assert shown.row(1)[:2] == (0.0, 0.5)
+
+
+def test_the_summary_shows_brakes_at_the_takeover_apart():
+    times = [(0.04, None), (0.04, 3.0), (2.0, 2.0), (0.04, None), (None, None)]
+    rows = [row(scenarios(1)[0], hard_brake_time=first, later_brake_time=later) for first, later in times]
+    assert summarise(episode_table(rows)).select("takeover_brake", "later_brake").row(0) == (0.6, 0.4)
 
 
 def test_copies_of_an_episode_do_not_narrow_an_interval():

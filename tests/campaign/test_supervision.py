@@ -5,7 +5,9 @@ import os
 import subprocess
 import sys
 import threading
+import time
 
+import joblib
 import polars as pl
 import pytest
 from numba import njit
@@ -14,7 +16,7 @@ from corner_metadrive.campaign.watch import Watch
 from corner_metadrive.cli.app import main
 from corner_metadrive.errors import InputError
 from tests.campaign import hand_built as built
-from tests.campaign.hand_built import drive, table
+from tests.campaign.hand_built import corner, drive, table
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +94,7 @@ def test_a_batch_that_only_fails_as_a_batch_is_not_hidden():
 
 def test_the_printed_command_replays_a_failure(faulty, capsys):
     failed = faulty.episodes.filter(pl.col("history") == built.RAISES)["episode_id"].item()
-    main_quietly(faulty.replay_command(failed).split()[1:])
+    assert corner(*faulty.replay_command(failed).split()[1:]) == 0
     printed = capsys.readouterr().out
     assert "replayed" in printed
     assert 'raise KeyError("no such lane")' in printed
@@ -101,16 +103,10 @@ def test_the_printed_command_replays_a_failure(faulty, capsys):
 
 
 def test_replay_loads_no_planner_that_only_the_run_names(faulty, capsys):
-    main_quietly(["replay", str(faulty.path), "--episode", faulty.episodes["episode_id"][built.EXITS]])
+    assert corner("replay", faulty.path, "--episode", faulty.episodes["episode_id"][built.EXITS]) == 0
     printed = capsys.readouterr().out
     assert "exited with code 3" in printed
     assert "replayed" not in printed
-
-
-def main_quietly(arguments):
-    with pytest.raises(SystemExit) as ended:
-        main(arguments)
-    assert ended.value.code == 0
 
 
 def test_a_planner_that_cannot_start_is_refused_and_leaves_no_folder(tmp_path):
@@ -155,3 +151,42 @@ def test_the_time_limit_is_lifted_while_numba_compiles():
         njit(lambda: 1)()
     assert [limit is None for limit in limits[:3]] == [False, True, False]
     assert limits[-1] is None
+
+
+def test_a_planner_file_may_use_a_spawn_pool(tmp_path):
+    (tmp_path / "pooled.py").write_text(
+        "import multiprocessing\n"
+        "def cost(braking): return abs(braking + 2)\n"
+        "class Pooled:\n"
+        "    def __init__(self): self.pool = multiprocessing.get_context('spawn').Pool(1)\n"
+        "    def act(self, obs): return min(zip(self.pool.map(cost, [0, -2]), [0, -2]))[1], 0\n"
+    )
+    run = drive(f"{tmp_path}/pooled.py:Pooled", 1, timeout=10)
+    assert run.episodes["min_acceleration"].to_list() == pytest.approx([-2])
+
+
+def test_a_warm_up_may_outlast_the_timeout_but_a_slow_planner_may_not():
+    class WarmingUp:
+        warm = False
+
+        def reset(self, history):
+            time.sleep(1.5 * (not self.warm or history.id == 2))
+            self.warm = True
+
+        def act(self, obs):
+            return 0.0, 0.0
+
+    assert drive(WarmingUp, 4, timeout=1).episodes["status"].to_list() == ["ok", "ok", "timeout", "ok"]
+
+
+def test_workers_are_capped_by_the_cores(tmp_path, monkeypatch):
+    class Counted:
+        def __init__(self):
+            (tmp_path / str(os.getpid())).touch()
+
+        def act(self, obs):
+            return 0.0, 0.0
+
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 1)
+    drive(Counted, 5, workers=500)
+    assert len(list(tmp_path.iterdir())) == 2

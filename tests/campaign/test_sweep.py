@@ -65,7 +65,8 @@ def test_an_aimed_sweep_stores_the_scenarios_that_it_found():
     run = cm.sweep(histories=4, p=[0.3, 0.9], draws=1, aim="planner", **QUICK)
     aimed = run.episodes.drop_nulls("p")
     assert aimed["rollouts"].max() > 1
-    assert ((aimed["aim"] == "met") == ((aimed["percentile"] - aimed["p"]).abs() <= 0.05)).all()
+    reached = aimed["p"].is_between(aimed["percentile_low"] - 0.05, aimed["percentile_high"] + 0.05)
+    assert ((aimed["aim"] == "met") == reached).all()
     again = run_scenarios("idm-mobil", run.scenarios(), **QUICK)
     assert table(again).drop("aim", "rollouts").equals(table(run).drop("aim", "rollouts"))
 

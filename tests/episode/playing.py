@@ -10,9 +10,9 @@ from corner_metadrive.scene import DT
 from tests.scenes import LANE, Car, scenario
 
 
-def play(scene, driver=(0.0, 0.0), traffic="scripted"):
+def play(scene, driver=(0.0, 0.0), traffic="scripted", drive_on=False):
     """The outcome under a constant action, or a function of the time and the ego's row."""
-    episodes = Episodes([scene], traffic=traffic)
+    episodes = Episodes([scene], traffic=traffic, drive_on=drive_on)
     while not episodes.done[0]:
         obs = episodes.observe()
         episodes.step([driver(obs["time"][0], obs["ego"][0]) if callable(driver) else driver])

@@ -24,6 +24,9 @@ STORIES = {
     "changed lanes long before": ([Car(), Car(-70, 1, speed=40)], steer_to(1), "rear", False, "hit_from_behind"),
     "swerves into a neighbour": ([Car(), Car(1, 1)], steer_to(1), "side", True, "between_lanes"),
     "is side-swiped in its lane": ([Car(), Car(1, 1, to_lane=0)], CRUISE, "side", False, "in_lane"),
+    "scrapes a slow car with its bumper": (
+        [Car(), Car(32, 1, speed=15, to_lane=0)], CRUISE, "side", True, "front_corner",
+    ),
     "is side-swiped in its first straddle": (
         [Car(lane=0.4), Car(1, 1, to_lane=0)], CRUISE, "side", False, "started_between_lanes",
     ),
@@ -48,6 +51,11 @@ def test_closing_speed_is_square_to_the_side_that_was_hit():
     assert play(scenario(Car(), Car(-30, speed=37))).metrics["closing_speed"] == pytest.approx(7)
     swipe = play(scenario(Car(), Car(-6, 1, speed=33, to_lane=0, length=12))).metrics
     assert swipe["closing_speed"] == pytest.approx(1.45, abs=0.1)
+
+
+def test_a_sideswipe_has_the_whole_difference_of_speed():
+    swipe = play(scenario(Car(), Car(30, 1, speed=13, to_lane=0, change=3.4, length=18))).metrics
+    assert (swipe["collision"], swipe["impact_speed"]) == ("side", pytest.approx(17.1, abs=0.1))
 
 
 @pytest.mark.parametrize("traffic", ["scripted", "reactive"])

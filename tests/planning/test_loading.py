@@ -1,9 +1,12 @@
+import re
+
 import cloudpickle
 import numpy as np
 import pytest
 
 from corner_metadrive.errors import InputError
 from corner_metadrive.planning.idm_mobil import IDMMobil
+from corner_metadrive.planning.live_state import capture
 from corner_metadrive.planning.loading import PlannerSpec
 from corner_metadrive.planning.protocol import BadAction
 
@@ -74,13 +77,31 @@ def test_an_edit_changes_the_fingerprint_and_the_planner(project):
     assert spec.load().act({})[0] == 2
 
 
-def test_fingerprints_tell_closures_and_instances_apart():
+def test_digests_tell_closures_and_instances_apart():
     def pushing(push):
         return lambda obs: (push, 0)
 
     for make in (pushing, lambda gap: IDMMobil(time_gap=gap)):
-        first, same, other = (PlannerSpec(make(value)).fingerprint() for value in (1, 1, 2))
+        first, same, other = (capture(make(value), {}).digest for value in (1, 1, 2))
         assert first == same != other
+
+
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_a_relative_import_is_told_the_form_that_works(project, monkeypatch, elsewhere):
+    package = project / "stack" / f"with_relative_import_{elsewhere}"
+    package.mkdir(parents=True)
+    (package / "__init__.py").write_text("PUSH = -1.5")
+    (package / "mine.py").write_text("from . import PUSH\ndef drive(obs): return PUSH, 0")
+    if elsewhere:
+        (project / "other").mkdir()
+        monkeypatch.chdir(project / "other")
+    with pytest.raises(InputError, match="relative import") as refusal:
+        PlannerSpec(f"{package}/mine.py:drive").load()
+    name, import_path = re.search(r"--planner ([\w.:]*\w)(?:, with PYTHONPATH=(.*))?\.$", str(refusal.value)).groups()
+    assert (import_path is not None) == elsewhere
+    if import_path:
+        monkeypatch.syspath_prepend(import_path)
+    assert PlannerSpec(name).load().act({}).tolist() == [-1.5, 0]
 
 
 def test_only_what_can_be_loaded_again_has_a_command_name():

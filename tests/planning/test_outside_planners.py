@@ -17,6 +17,11 @@ from tests.planning.driving import EXAMPLES, drive, first_observation
 from tests.scenes import Car, scenario
 
 SCENE = scenario(Car(lane=1), Car(x=100, lane=1), Car(x=-25, lane=1, speed=32), Car(x=5, lane=2))
+WRAPPERS = [Flat, gym.wrappers.FlattenObservation, gym.Wrapper]
+
+
+def policy_for(env):
+    return "MultiInputPolicy" if isinstance(env.observation_space, gym.spaces.Dict) else "MlpPolicy"
 
 
 def completed_sweep(planner, **options):
@@ -47,12 +52,12 @@ def test_the_flat_env_passes_the_checker():
 
 
 @pytest.mark.extended
-@pytest.mark.parametrize("wrap", [Flat, gym.wrappers.FlattenObservation])
+@pytest.mark.parametrize("wrap", WRAPPERS)
 def test_a_saved_policy_drives_as_it_did_in_its_env(tmp_path, wrap):
     from stable_baselines3 import SAC
 
     with wrap(gym.make("CornerPercentile-v0", scenarios=[SCENE])) as env:
-        model = SAC("MlpPolicy", env, seed=0, buffer_size=10, device="cpu")
+        model = SAC(policy_for(env), env, seed=0, buffer_size=10, device="cpu")
         model.save(tmp_path / "sac.zip")
         obs, info = env.reset(seed=0)
         while "metrics" not in info:
@@ -60,6 +65,33 @@ def test_a_saved_policy_drives_as_it_did_in_its_env(tmp_path, wrap):
     assert drive(f"sb3:{tmp_path}/sac.zip", SCENE, algorithm="SAC").metrics == info["metrics"]
     with pytest.raises(InputError, match="algorithm=SAC"):
         PlannerSpec(tmp_path / "sac.zip").load()
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize("wrap", WRAPPERS)
+def test_a_policy_that_was_trained_on_normalized_observations_drives_only_with_their_statistics(tmp_path, wrap):
+    from stable_baselines3 import PPO
+    from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+
+    def trained(name, **normalizing):
+        envs = VecNormalize(DummyVecEnv([lambda: env]), **normalizing)
+        model = PPO(policy_for(env), envs, n_steps=32, batch_size=32, seed=0, device="cpu").learn(32)
+        model.save(tmp_path / f"{name}.zip")
+        envs.save(tmp_path / f"{name}.pkl")
+        envs.training = False
+        return model, envs
+
+    with wrap(gym.make("CornerPercentile-v0", scenarios=[SCENE])) as env:
+        trained("rewards-only", norm_obs=False)
+        model, envs = trained("whole", norm_obs_keys=["ego", "others"] if wrap is gym.Wrapper else None)
+        obs, infos = envs.reset(), [{}]
+        while "metrics" not in infos[0]:
+            obs, _, _, infos = envs.step(model.predict(obs, deterministic=True)[0])
+    with pytest.raises(InputError, match="normalize=vecnormalize"):
+        PlannerSpec(tmp_path / "whole.zip").load()
+    driven = drive(f"sb3:{tmp_path}/whole.zip", SCENE, normalize=str(tmp_path / "whole.pkl"))
+    assert driven.metrics == pytest.approx(infos[0]["metrics"], abs=1e-4)
+    assert drive(f"sb3:{tmp_path}/rewards-only.zip", SCENE).metrics["status"] == "ok"
 
 
 @pytest.mark.extended

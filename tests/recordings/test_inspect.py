@@ -1,3 +1,4 @@
+import json
 import re
 
 import polars as pl
@@ -32,6 +33,13 @@ def test_it_shows_what_is_there_and_what_was_dropped(tmp_path, capsys):
         "[bold]notes.csv, old.zip",
     ):
         assert part in out
+
+
+def test_escape_characters_in_the_sources_name_do_not_reach_the_terminal(tmp_path, capsys):
+    write_highd(tmp_path, lower=TRAFFIC)
+    (tmp_path / "source.json").write_text(json.dumps({"name": "Ring\x1b[2J", "credit": "\x9b31m\rMe"}))
+    code, out, _ = inspect(capsys, tmp_path)
+    assert (code, "Ring" in out, set(out) & set("\x1b\x9b\r")) == (0, True, set())
 
 
 def test_bad_input_is_one_line(tmp_path, capsys):

@@ -1,0 +1,90 @@
+"""The planner that drives in a worker is the one that the caller gave."""
+
+import importlib
+import sys
+
+import numpy as np
+import pytest
+
+import corner_metadrive as cm
+from corner_metadrive.errors import InputError
+from corner_metadrive.planning.idm_mobil import IDMMobil
+from tests.campaign.hand_built import drive
+
+SOURCE = """
+import numpy as np
+import tuned_settings
+
+WEIGHTS = np.zeros(2)
+MODEL = None
+
+def load_weights():
+    global MODEL
+    WEIGHTS[0], MODEL = -1, {"trim": -0.5}
+
+class Tuned:
+    GAIN = 0.0
+    def act(self, obs):
+        return WEIGHTS[0] + (MODEL or {}).get("trim", 0) + self.GAIN + tuned_settings.TRIM, 0
+"""
+
+
+@pytest.fixture
+def tuned(tmp_path, monkeypatch):
+    (tmp_path / "tuned.py").write_text(SOURCE)
+    (tmp_path / "tuned_settings.py").write_text("TRIM = 0.0")
+    monkeypatch.syspath_prepend(tmp_path)
+    yield importlib.import_module("tuned")
+    del sys.modules["tuned"], sys.modules["tuned_settings"]
+
+
+def braking(run):
+    return -run.episodes["min_acceleration"].max()
+
+
+@pytest.mark.parametrize("sim", ["metadrive", "batched"])
+def test_an_override_of_act_batch_alone_drives_in_both_simulators(sim):
+    class Slamming(IDMMobil):
+        def act_batch(self, obs):
+            return np.tile((-9.0, 0.0), (len(obs["ego"]), 1))
+
+    assert braking(drive(Slamming, 1, sim=sim)) == pytest.approx(9)
+
+
+@pytest.mark.parametrize("given", [lambda module: module.Tuned, lambda module: module.Tuned(), lambda _: "tuned:Tuned"])
+def test_what_the_caller_set_in_modules_and_classes_reaches_the_worker(tuned, given):
+    tuned.load_weights()
+    tuned.Tuned.GAIN, tuned.tuned_settings.TRIM = -0.25, -0.125
+    run = drive(given(tuned), 1)
+    assert braking(run) == pytest.approx(1.875)
+    assert "--planner" not in run.replay_command("h0-recorded")  # the name alone would load another planner
+
+
+def test_a_patch_of_the_built_in_planner_reaches_the_worker(monkeypatch):
+    monkeypatch.setattr(IDMMobil, "act_batch", lambda self, obs: np.tile((-2.5, 0.0), (len(obs["ego"]), 1)))
+    assert braking(drive(IDMMobil, 1)) == pytest.approx(2.5)
+
+
+def test_state_that_cannot_reach_the_worker_is_refused(tuned):
+    tuned.MODEL = {"trim": -0.5, "frames": (each for each in ())}
+    with pytest.raises(InputError, match=r"uses tuned\.MODEL, which cannot be sent"):
+        drive(tuned.Tuned, 1)
+
+
+def test_a_file_that_was_edited_after_its_import_is_refused(tuned, tmp_path):
+    (tmp_path / "tuned.py").write_text(SOURCE.replace("TRIM, 0", "TRIM - 3, 0"))
+    with pytest.raises(InputError, match="changed on disk since it was imported"):
+        drive(tuned.Tuned, 1)
+
+
+def test_a_planners_import_changes_no_scenario_and_no_metric(tmp_path):
+    (tmp_path / "meddling.py").write_text(
+        "import numpy, torch\n"
+        "from corner_metadrive import IDMMobil\n"
+        "numpy.seterr(all='raise')\n"
+        "torch.set_num_threads(2)\n"
+        "torch.set_default_dtype(torch.float64)\n"
+    )
+    options = {"p": [0.1, 0.99], "histories": 4, "draws": 1, "sim": "batched", "workers": 1, "progress": False}
+    plain, meddled = (cm.sweep(name, **options).episodes for name in ("idm-mobil", f"{tmp_path}/meddling.py:IDMMobil"))
+    assert plain.drop("^planner_.*$").equals(meddled.drop("^planner_.*$"))
