@@ -76,7 +76,7 @@ class CornerPercentileVectorEnv(VectorEnv):
     def p(self, p: Percentiles) -> None:
         self.set_attr("p", [p] * self.num_envs)
 
-    @property
+    @property  # type: ignore[misc]
     def np_random(self) -> tuple[np.random.Generator, ...]:  # type: ignore[override]
         return self.get_attr("np_random")
 

@@ -50,5 +50,5 @@ for each in (batch_space, create_empty_array, create_zero_array, read_from_share
 
 
 @batch_differing_spaces.register(Scalar)
-def _batch_differing_scalars(scalars: list[Scalar]) -> spaces.Space:
+def _batch_differing_scalars(scalars: list[Scalar]) -> spaces.Space:  # type: ignore[misc]
     return batch_differing_spaces([scalar.without_axis() for scalar in scalars])

@@ -15,6 +15,7 @@ from corner_metadrive.generator.limits import Limits
 from corner_metadrive.generator.plans import BRISK_COST
 from corner_metadrive.generator.schedule import clean_estimate, ddim_step
 from corner_metadrive.generator.settings import Request, Sampling
+from corner_metadrive.numerics import default_float_errors
 from corner_metadrive.reference.features import features
 from corner_metadrive.risk.kinematics import Kinematics, by_vehicle_count
 from corner_metadrive.risk.measures import risk_named
@@ -32,6 +33,7 @@ class Generator:
         self.sampling, self.device = sampling, device
         self.modes = denoiser.surprise[0].double().numpy() @ BASIS
 
+    @default_float_errors
     def __call__(self, requests: Sequence[Request]) -> list[Scenario]:
         """One scenario a request. One that a noise path leaves off its target gets another, up to `sampling.tries`."""
         done: dict[int, Scenario] = {}

@@ -16,6 +16,7 @@ from corner_metadrive.library.requests import count
 from corner_metadrive.library.roles import ROLES, assign_roles
 from corner_metadrive.library.store import FORMAT, KIND, WEIGHTS
 from corner_metadrive.library.training import Training, population
+from corner_metadrive.numerics import default_float_errors
 from corner_metadrive.recordings.clips import read_clips
 from corner_metadrive.recordings.clipset import Clips
 from corner_metadrive.recordings.formats import find_recordings
@@ -28,6 +29,7 @@ MOST_CLIPS = 60_000  # in one fit, shared evenly among the files: this bounds it
 LEAST_CARD_CLIPS = 20
 
 
+@default_float_errors
 def fit(
     data: str | Path, out: str | Path, *, split: str = "auto", recipe: str | Recipe = "default", seed: int = 0,
     device: str = "cpu", progress: bool = True,

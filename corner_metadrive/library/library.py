@@ -20,6 +20,7 @@ from corner_metadrive.generator.encounters import can_give
 from corner_metadrive.library import card, store
 from corner_metadrive.library.pool import Pool
 from corner_metadrive.library.requests import Asked, check_kind, checked_histories, count
+from corner_metadrive.numerics import default_float_errors
 from corner_metadrive.recordings.clipset import Clips
 from corner_metadrive.risk.measures import risk_named
 from corner_metadrive.scene import History, Scenario, Source
@@ -166,6 +167,7 @@ class Library:
         check_kind(risk, encounter)
         return bool(self._eligible(checked_histories([history]), risk, encounter))
 
+    @default_float_errors
     def _eligible(self, histories: list[History], risk: str, encounter: str | None) -> list[History]:
         measure = risk_named(risk)
         histories = [history for history in histories if measure.eligible(history)]
@@ -180,6 +182,7 @@ class Library:
         """The distribution of the risk that naturally follows this history."""
         return self.references([history], risk)[0]
 
+    @default_float_errors
     def references(self, histories: Iterable[History], risk: str = "pet") -> list[Distribution]:
         histories, measure, known = checked_histories(histories), risk_named(risk), self._references
         new = {history.key: history for history in histories if (history.key, risk) not in known}

@@ -1,4 +1,4 @@
-"""The paper's test planner (section 5.9): IDM along the road, MOBIL across it."""
+"""After the paper's test planner (section 5.9): IDM along the road, MOBIL across it."""
 
 import math
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ NOBODY = -1
 
 @dataclass(eq=False)
 class IDMMobil:
-    """Follows by the intelligent driver model and changes lanes by MOBIL. The defaults are the paper's.
+    """Follows by the intelligent driver model and changes lanes by MOBIL. The constants are the paper's.
 
     It starts afresh whenever an observation's `time` is 0, so it also drives a vector env that resets by itself.
     """

@@ -65,6 +65,7 @@ class SavedPolicy:
                 "--planner-arg interface=metadrive."
             )
         self.interface, self._view = interface, view
+        self._memory: Any = None  # of a recurrent policy
         self._normalizer = None if normalize is None else _load_normalizer(Path(normalize), self._model)
         # The file has no flag for normalizing, but it keeps the last observations that training saw.
         last_seen = self._model._last_obs
@@ -74,11 +75,14 @@ class SavedPolicy:
                 "VecNormalize.save('vecnormalize.pkl'), and add --planner-arg normalize=vecnormalize.pkl."
             )
 
+    def reset(self) -> None:
+        self._memory = None
+
     def act(self, obs: Any) -> Any:
         seen = self._view.observe(obs)
         if self._normalizer is not None:
             seen = self._normalizer.normalize_obs(seen)
-        action, _ = self._model.predict(seen, deterministic=True)
+        action, self._memory = self._model.predict(seen, state=self._memory, deterministic=True)
         return flat.physical_action(action, obs) if self._view is FLAT else action
 
 

@@ -132,8 +132,9 @@ def test_data_is_compared_by_its_content(tmp_path):
     moved = site_a.rename(tmp_path / "moved")
     assert check_suite(suite, data=moved, baseline=first, **OPTIONS).verdict == "pass"
     manifest = json.loads((moved / "library.json").read_text())
-    refitted = {key: value for key, value in manifest.items() if key not in ("files", "checksum")} | {"card": {}}
-    write_manifest(moved, "library", 1, refitted, manifest["files"])
+    manifest["models"]["sampling"]["steps"] += 1  # other models of the same traffic
+    files, _ = manifest.pop("files"), manifest.pop("checksum")
+    write_manifest(moved, "library", 1, manifest, files)
     assert "fitted again" in " ".join(check_suite(suite, data=moved, baseline=first, **OPTIONS).notices)
 
 

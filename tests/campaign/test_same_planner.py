@@ -3,6 +3,7 @@
 import importlib
 import sys
 
+import gymnasium
 import numpy as np
 import pytest
 
@@ -88,3 +89,14 @@ def test_a_planners_import_changes_no_scenario_and_no_metric(tmp_path):
     options = {"p": [0.1, 0.99], "histories": 4, "draws": 1, "sim": "batched", "workers": 1, "progress": False}
     plain, meddled = (cm.sweep(name, **options).episodes for name in ("idm-mobil", f"{tmp_path}/meddling.py:IDMMobil"))
     assert plain.drop("^planner_.*$").equals(meddled.drop("^planner_.*$"))
+
+
+def test_nor_does_it_when_the_caller_has_imported_it():
+    def play():
+        envs = gymnasium.make_vec("CornerPercentile-v0", 4, p=0.99, encounter="cut_in", data=cm.Library.open())
+        envs.reset(seed=0)
+        return [scenario.value for scenario in envs.get_attr("scenario")]
+
+    with np.errstate(all="raise"):
+        meddled = play()
+    assert meddled == pytest.approx(play(), abs=1e-9)

@@ -95,6 +95,20 @@ def test_a_policy_that_was_trained_on_normalized_observations_drives_only_with_t
 
 
 @pytest.mark.extended
+def test_a_recurrent_policy_remembers_within_an_episode_only(tmp_path, monkeypatch):
+    from stable_baselines3 import PPO
+
+    def counting(self, obs, state, deterministic):
+        return np.array([-(state or 0) / 900, 0]), (state or 0) + 1
+
+    with Flat(gym.make("CornerPercentile-v0", scenarios=[SCENE])) as env:
+        PPO("MlpPolicy", env, device="cpu").save(tmp_path / "ppo.zip")
+    monkeypatch.setattr(PPO, "predict", counting)
+    planner, alone = PlannerSpec(tmp_path / "ppo.zip").load(), scenario(Car(), Car(90))
+    assert [drive(planner, alone).metrics["min_acceleration"] for _ in range(2)] == pytest.approx([-1.73] * 2)
+
+
+@pytest.mark.extended
 def test_a_briefly_trained_policy_completes_a_sweep(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["train_ppo.py", str(tmp_path / "ppo.zip"), "1024"])
     runpy.run_path(str(EXAMPLES / "train_ppo.py"), run_name="__main__")
