@@ -26,13 +26,18 @@ class Tenant:
     owner: weakref.ref[Any]
     managers: dict[str, BaseManager]
     root: NodePath  # its own, since moving a body in the scene graph rounds the pose that Bullet has for it
+    closed: bool = False
+
+    @property
+    def gone(self) -> bool:
+        return self.closed or self.owner() is None
 
     def objects(self) -> dict[str, Any]:
         spawned = (getattr(manager, "spawned_objects", {}) for manager in self.managers.values())
         return {name: each for objects in spawned for name, each in objects.items()}
 
     def bodies(self) -> list[Any]:
-        road = self.managers["map_manager"].current_map
+        road = getattr(self.managers.get("map_manager"), "current_map", None)
         return [*self.objects().values(), *(road.blocks if road else [])]
 
 
@@ -62,10 +67,10 @@ class SharedEngine(Engine):
         """Only a stock env that was made earlier calls this, when it is reset."""
         raise InputError(ONE_ENGINE)
 
-    def admit(self, owner: object, managers: dict[str, BaseManager]) -> Tenant:
+    def admit(self, owner: object) -> Tenant:
+        self.tenants.append(tenant := Tenant(weakref.ref(owner), {}, self.render.attachNewNode("world")))
         self._evict()
-        self.tenants.append(Tenant(weakref.ref(owner), managers, self.render.attachNewNode("world")))
-        return self.tenants[-1]
+        return tenant
 
     def seat(self, tenant: Tenant) -> None:
         """Put an env's managers, road and vehicles into the world, in place of the last env's."""
@@ -79,11 +84,15 @@ class SharedEngine(Engine):
             body.static_nodes.attach_to_physics_world(self.physics_world.static_world)
 
     def release(self, tenant: Tenant | None) -> None:
-        """Destroy what an env has here, and the engine with the last of them."""
-        if self is BaseEngine.singleton:
-            self._evict(tenant)
-            if not self.tenants:
-                close_engine()
+        """Let an env go, and close the engine with the last of them.
+
+        While others remain, nothing is destroyed here: a finalizer may call this in the middle of another env's step.
+        """
+        if tenant is not None:
+            tenant.closed = True
+        if self is BaseEngine.singleton and all(each.gone for each in self.tenants):
+            self._evict()
+            close_engine()
 
     def tidy(self) -> None:
         gc.collect()
@@ -107,9 +116,9 @@ class SharedEngine(Engine):
         self._managers.clear()
         self.seated = None
 
-    def _evict(self, leaving: Tenant | None = None) -> None:
-        """Also those of envs dropped without `close`. A finalizer could not: it may run during another env's step."""
-        for tenant in [tenant for tenant in self.tenants if tenant is leaving or tenant.owner() is None]:
+    def _evict(self) -> None:
+        """Destroy what the envs that were closed or dropped have here."""
+        for tenant in [tenant for tenant in self.tenants if tenant.gone]:
             self.seat(tenant)
             for manager in tenant.managers.values():
                 manager.destroy()

@@ -49,12 +49,12 @@ class World:
         if policy is not None and not (isinstance(policy, type) and issubclass(policy, BasePolicy)):
             raise InputError(f"policy must be a subclass of MetaDrive's BasePolicy, such as IDMPolicy, not {policy!r}.")
         self.engine = SharedEngine.get()
+        self._tenant = self.engine.admit(self)  # at once, so that no other env's finalizer closes the engine
         self.scenes = CornerScenarioManager(requests, traffic=traffic)
         self.scenes.ego_class = BulletEgo if physics == "bullet" else KinematicEgo
         self._lidar = LidarStateObservation(self.engine.global_config)
         agents = EgoManager({DEFAULT_AGENT: self._lidar})
-        managers = {"traffic_manager": self.scenes, "map_manager": RoadManager(), "agent_manager": agents}
-        self._tenant = self.engine.admit(self, managers)
+        self._tenant.managers.update(traffic_manager=self.scenes, map_manager=RoadManager(), agent_manager=agents)
         self._dt = DT if physics == "kinematic" and period == DT else SUBSTEP
         self._substeps = round(period / self._dt)
         self._policy_class = policy

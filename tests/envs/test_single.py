@@ -128,3 +128,15 @@ def test_memory_stays_flat_over_ten_thousand_resets():
                 env.step((0.0, 0.0))
             used.append(psutil.Process().memory_info().rss)
     assert used[1] - used[0] < 5e6
+
+
+def test_an_env_may_be_closed_in_the_middle_of_anothers_reset(monkeypatch):
+    """As the finalizer of a dropped vector env does, whenever the garbage collector happens to run."""
+    from corner_metadrive.plugin.road import RoadManager
+
+    scenes = [scenario(Car(), Car(40, speed=25))]
+    dropped = gymnasium.make(ENV, scenarios=scenes)
+    expected, reset = metrics_of(dropped), RoadManager.reset
+    monkeypatch.setattr(RoadManager, "reset", lambda manager: dropped.close() or reset(manager))
+    with gymnasium.make(ENV, scenarios=scenes) as env:
+        assert metrics_of(env) == expected

@@ -26,7 +26,9 @@ def decoded(path):
     with av.open(path) as container:
         stream = container.streams.video[0]
         assert (stream.codec.name, stream.pix_fmt, stream.average_rate) == ("h264", "yuv420p", 25)
-        return np.array([frame.to_ndarray(format="rgb24") for frame in container.decode(stream)])
+        # Older releases of av heed the stream's colours only if both ends are named.
+        colours = {"src_colorspace": stream.colorspace, "dst_colorspace": "ITU601"}
+        return np.array([frame.to_ndarray(format="rgb24", **colours) for frame in container.decode(stream)])
 
 
 def test_the_worst_episode_decodes_to_its_frames(run):
