@@ -17,6 +17,7 @@ from corner_metadrive.episode.batch import Episodes
 from corner_metadrive.library.evaluation import REQUESTS
 from corner_metadrive.library.library import Library
 from corner_metadrive.planning.loading import PlannerSpec
+from corner_metadrive.risk.measures import risk_named
 
 EXAMPLES = Path(__file__).parents[1] / "planners"
 PLANNERS = {
@@ -24,7 +25,8 @@ PLANNERS = {
     "careful driver": f"{EXAMPLES}/careful_driver.py:CarefulDriver",
     "late reaction": f"{EXAMPLES}/faulty.py:LateReaction",
 }
-HEADINGS = ["Planner", "Requests", "Budget", "Unaimed\nmet %", "Aimed\nmet %", "Stayed\nsafer %", "Was\nriskier %"]
+HEADINGS = ["Planner", "Requests", "Budget", "Unaimed\nmet %", "Aimed\nmet %", "No encounter,\nas asked %"]
+HEADINGS += ["Stayed\nsafer %", "Was\nriskier %", "Mean\nrollouts"]
 
 
 def rollouts_of(name):
@@ -41,14 +43,17 @@ def rollouts_of(name):
     return rollout
 
 
+def at_cap(scenario):
+    return scenario.value >= risk_named(scenario.risk).cap
+
+
 def row(library, label, scenarios, budget):
     rollout = rollouts_of(PLANNERS[label])
-    unaimed = np.mean([bool(replace(s, value=rollout(s).metrics["value"] or 0.0).request_met) for s in scenarios])
+    unaimed = [replace(each, value=rollout(each).metrics["value"] or 0.0) for each in scenarios]
     found = [aim(library, scenario, rollout, budget) for scenario in scenarios]
-    shares = [
-        unaimed,
-        *(np.mean([each.verdict == verdict for each in found]) for verdict in ("met", "safer", "riskier")),
-    ]
+    verdicts = ["no encounter" if each.verdict == "met" and at_cap(each.scenario) else each.verdict for each in found]
+    shares = [np.mean([bool(each.request_met) and not at_cap(each) for each in unaimed])]
+    shares += [verdicts.count(verdict) / len(found) for verdict in ("met", "no encounter", "safer", "riskier")]
     mean = np.mean([each.rollouts for each in found])
     return [label, str(len(scenarios)), str(budget), *(f"{100 * share:.1f}" for share in shares), f"{mean:.1f}"]
 
@@ -66,4 +71,4 @@ if __name__ == "__main__":
     runs = [("IDM/MOBIL", options.histories, BUDGET), *((name, options.others, BUDGET) for name in list(PLANNERS)[1:])]
     runs += [("IDM/MOBIL", options.deep, budget) for budget in (BUDGET, 10_000)]
     rows = [row(library, name, scenarios[: count * len(REQUESTS)], budget) for name, count, budget in runs if count]
-    print(*library.notices, text_table([*HEADINGS, "Mean\nrollouts"], rows), sep="\n")
+    print(*library.notices, text_table(HEADINGS, rows), sep="\n")

@@ -9,7 +9,7 @@ import polars as pl
 
 from corner_metadrive.campaign import gate_checks
 from corner_metadrive.campaign.gate_advice import advise
-from corner_metadrive.campaign.gate_metrics import BROKEN, CUT_SHORT
+from corner_metadrive.campaign.gate_metrics import BROKEN, CUT_SHORT, GOT_THROUGH
 from corner_metadrive.campaign.gate_verdict import Case, Check, Comparison
 from corner_metadrive.campaign.rescoring import rescored
 from corner_metadrive.campaign.rows import count_histories
@@ -46,16 +46,21 @@ def compare(
     )
     checks = gate_checks.against_baseline(before, after, suite.all_margins, suite.all_limits, run.replay_command)
     failures = {case.episode_id: case for check in checks if not check.unit for case in check.cases}
-    unproven = after.filter(before.select(CUT_SHORT).to_series() & after.select(gate_checks.FAILURE).to_series())
-    if any(check.baseline is None and check.unit for check in checks):  # the limits decided on these
+    if gate_checks.proves_too_little(before):
+        unproven = gate_checks.unproven_failures(before, after)
         failures |= {case.episode_id: case for case in gate_checks.cases(unproven, run.replay_command)}
-    fixes = gate_checks.cases(gate_checks.fixed(before, after), baseline.replay_command)
+    fixed = gate_checks.fixed(before, after)
+    # What went wrong after the baseline's end is not judged, but it is no fix.
+    fixed = fixed.join(run.episodes.filter(GOT_THROUGH), "scenario_hash", "semi", maintain_order="left")
+    fixes = gate_checks.cases(fixed, baseline.replay_command)
 
     notices = [*baseline.notices, *run.notices, *_pairing_notices(before, after)]
     if not drove_on:
+        unjudged = len(run.episodes.filter(gate_checks.FAILURE & ~after.select(gate_checks.FAILURE).to_series()))
+        later = f" This run has {unjudged:,} later failures, which are not judged." * bool(unjudged)
         notices += [
             f"A run that stopped at {HORIZON:g} s says nothing of what came after, so both are judged up to there, "
-            "with crashes that were certain by then. A new baseline from `corner test` drives on."
+            f"with crashes that were certain by then.{later} A new baseline from `corner test` drives on."
         ]
     if baseline.settings["version"] != run.settings["version"]:
         notices += [
@@ -76,9 +81,14 @@ def judge(run: Run, suite: Suite) -> Comparison:
 
 def _pairing_notices(before: pl.DataFrame, after: pl.DataFrame) -> Iterator[str]:
     if unproven := len(before.filter(CUT_SHORT)):
+        rule = (
+            "The absolute limits apply too"
+            if gate_checks.proves_too_little(before)
+            else "Any other failure there is new"
+        )
         yield (
-            f"The baseline left the road or did not run in {unproven:,} episodes, and proves nothing there. Where "
-            f"that is over {gate_checks.FEW:.0%} of them, the absolute limits decide; otherwise a failure is new."
+            f"The baseline left the road or did not run in {unproven:,} episodes, and proves nothing there. {rule}, "
+            "and each change is over the episodes that can be compared."
         )
     if rescued := gate_checks.rescues(before, after).sum():
         yield (

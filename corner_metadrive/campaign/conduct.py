@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from corner_metadrive.campaign import run_folder
-from corner_metadrive.campaign.inputs import UNSEEN, Input
+from corner_metadrive.campaign.inputs import PLACE, UNSEEN, Input, read_now
 from corner_metadrive.campaign.job import Job
 from corner_metadrive.campaign.journal import Journal, open_journal
 from corner_metadrive.campaign.pool import Driven, Pool, open_pool
@@ -23,7 +23,7 @@ from corner_metadrive.campaign.rows import full_row, request_label
 from corner_metadrive.campaign.run import JOURNAL, MANIFEST, Run
 from corner_metadrive.errors import InputError
 from corner_metadrive.library.scenario_store import read_scenarios, write_scenarios
-from corner_metadrive.planning.loading import PlannerSpec
+from corner_metadrive.planning.loading import BUILT_IN, PlannerSpec
 from corner_metadrive.progress import tracked
 from corner_metadrive.scene import Scenario
 from corner_metadrive.storage import atomic
@@ -75,13 +75,14 @@ def conduct(
                 parts = stack.enter_context(closing(pool.generate(enumerate(plan.requested))))
                 generated = chain([next(parts)], parts)
             journal = stack.enter_context(open_journal(folder, settings, overwrite, resume))
-            journal.add_inputs([*pool.inputs, *_unseen_inputs(planner, job)])
+            journal.add_inputs([*pool.inputs, *_inputs_known_here(planner, job)])
             _store_scenarios(plan, pool, journal, generated, progress)
             _drive(plan, pool, journal, progress)
             journal.finish(len(plan.sizes), plan.notices)
     except (KeyboardInterrupt, OSError):
         if out is not None and (folder / JOURNAL).exists():
-            print(f"Stopped. The same command with -o {folder}, and no --overwrite, resumes.", file=sys.stderr)
+            again = f"The same command with -o {folder}, and no --overwrite, resumes"
+            print(f"Stopped. {again}; it asks for --resume if the planner may have changed.", file=sys.stderr)
         raise
     return Run.open(folder)
 
@@ -97,9 +98,11 @@ def _finished(run: Run, settings: dict[str, Any], reuse: bool, resume: bool) -> 
     return run
 
 
-def _unseen_inputs(planner: PlannerSpec, job: Job) -> list[Input]:
-    reasons = ["is a program"] * planner.is_program + [f"uses {package}" for package in job.state.unseen_readers]
-    return [Input(UNSEEN, reason) for reason in reasons]
+def _inputs_known_here(planner: PlannerSpec, job: Job) -> list[Input]:
+    """What a worker cannot record."""
+    packages = [*job.state.unseen_readers, *planner.installed_packages()]
+    reasons = ["is a program"] * planner.is_program + [f"uses {package}" for package in packages]
+    return [Input(UNSEEN, reason) for reason in reasons] + [read_now(PLACE, "")] * (planner.name not in BUILT_IN)
 
 
 def folder_for(out: str | Path | None) -> Path:

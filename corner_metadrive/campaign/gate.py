@@ -1,14 +1,15 @@
 """The release gate: drive a planner through a suite, and judge the run."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from corner_metadrive.campaign.compare import compare, judge
 from corner_metadrive.campaign.conduct import Plan, conduct
 from corner_metadrive.campaign.gate_baseline import check_data, data_hash, shared_recipe
 from corner_metadrive.campaign.gate_verdict import Comparison
-from corner_metadrive.campaign.job import Driving, Job, make_job
+from corner_metadrive.campaign.job import Driving, make_job
 from corner_metadrive.campaign.requests import in_parts
 from corner_metadrive.campaign.run import Run
 from corner_metadrive.campaign.suite import Suite, read_toml
@@ -16,7 +17,10 @@ from corner_metadrive.campaign.suite_frozen import Frozen, is_run, open_suite, r
 from corner_metadrive.campaign.suite_requests import choose_requests
 from corner_metadrive.campaign.sweep import sample_settings
 from corner_metadrive.errors import InputError
-from corner_metadrive.planning.loading import PlannerSpec
+from corner_metadrive.planning.loading import PlannerSpec, UnwantedArguments
+
+if TYPE_CHECKING:
+    from corner_metadrive.library.library import Library
 
 OF_THE_DATA = ("data_hash", "pool")  # in a run's record of its suite; known only where the scenarios were generated
 
@@ -56,7 +60,8 @@ def run_suite(
     source = Run.open(rules.frozen) if rules.frozen and is_run(Path(rules.frozen)) else None
     _protect(out, before.path if before else None, rules.frozen)
     recipe = rules.recipe() if before is None else shared_recipe(suite, rules, before)
-    spec = PlannerSpec(planner, rules.planner_args | _unrecorded_arguments(source, planner) | (planner_args or {}))
+    inherited_arguments = rules.planner_args | _unrecorded_arguments(source, planner)
+    spec = PlannerSpec(planner, inherited_arguments | (planner_args or {}))
     spec.fingerprint()  # a mistyped file is refused before any fitting
     drive_on = before is None or before.settings["drive_on"]  # an episode ends by the same rule as its baseline's
     driving = Driving(sim, recipe["traffic"], recipe["physics"], timeout=timeout, seed=seed, drive_on=drive_on)
@@ -64,16 +69,22 @@ def run_suite(
     as_written = read_toml(suite_file(suite))["data"] if rules.data and not data else None
     record = record_of(suite, rules, recipe) | ({"data_as_written": as_written} if rules.data else {})
     if before is None and rules.frozen is None:
-        plan, job = _generated(rules, record, spec, driving, device)
+        plan, library = _generated(rules, record, device)
     else:
         notices = check_data(Path(rules.data), as_written, before) if before and rules.data else []
         inherited = before.settings.get("suite", {}) if before else {}
         record |= {key: inherited[key] for key in OF_THE_DATA if key in inherited} | _origin(rules, source)
-        plan, job = _frozen(rules, before, {"suite": record}), make_job(spec, driving)
+        plan, library = _frozen(rules, before, {"suite": record}), None
         plan = replace(plan, notices=[*plan.notices, *notices])
-    run = conduct(
-        plan, spec, job, out=out, overwrite=overwrite, resume=resume, workers=workers, ray=ray, progress=progress
-    )
+    drive = partial(conduct, out=out, overwrite=overwrite, resume=resume, workers=workers, ray=ray, progress=progress)
+    try:
+        run = drive(plan, spec, make_job(spec, driving, library, device))
+    except UnwantedArguments:
+        # A run is a suite for any planner, and another one need not take the arguments of the one that made it.
+        if not (source and inherited_arguments) or source.planner == spec.name:
+            raise
+        spec = PlannerSpec(planner, planner_args)
+        run = drive(plan, spec, make_job(spec, driving))
     return run, judge(run, rules) if before is None else compare(before, run, rules)
 
 
@@ -108,9 +119,7 @@ def _frozen(rules: Suite, baseline: Run | None, settings: dict[str, Any]) -> Pla
     return Plan(frozen.notices, settings | {"frozen_hash": frozen.hash}, frozen=frozen.parts)
 
 
-def _generated(
-    rules: Suite, record: dict[str, Any], spec: PlannerSpec, driving: Driving, device: str
-) -> tuple[Plan, Job]:
+def _generated(rules: Suite, record: dict[str, Any], device: str) -> "tuple[Plan, Library]":
     from corner_metadrive.library.library import Library
 
     library = Library.open(rules.data, device=device)
@@ -118,4 +127,4 @@ def _generated(
     histories = {history.id: history for request in requests for history in request.histories}
     record = record | {"pool": len(library.pool(rules.split)), "data_hash": rules.data and data_hash(Path(rules.data))}
     settings = {"suite": record} | sample_settings(library, list(histories.values()), rules.split)
-    return Plan(notices, settings, requested=in_parts(requests)), make_job(spec, driving, library, device)
+    return Plan(notices, settings, requested=in_parts(requests)), library

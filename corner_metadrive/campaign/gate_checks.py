@@ -26,7 +26,7 @@ from corner_metadrive.scene import Floats
 
 Replay = Callable[[str], str]  # from an episode's id to its command
 FAILURE = CUT_SHORT | AT_FAULT
-FEW = 0.02  # of the episodes: limits are set for a whole suite, and would judge fewer than this by chance
+FEW = 0.02  # of the episodes, or one: a baseline that lost no more still stands, and a failure there is new
 MOST = 0.5
 ROUNDING = 1e-4  # a change in a metric that is smaller than this is none
 
@@ -41,23 +41,34 @@ def against_baseline(
     """The tables hold the same scenarios in the same order. Where the baseline proves nothing, the limits decide."""
     # A baseline that got through is proof that a collision was avoidable, whatever the search for an escape found.
     after = after.with_columns(avoidable=pl.col("avoidable") | (COLLIDED & _mask(before, GOT_THROUGH)))
-    unproven, rescued = _mask(before, CUT_SHORT), rescues(before, after)
-    left_to_limits = unproven & (unproven.sum() > FEW * len(after))
+    unproven, by_limits = _mask(before, CUT_SHORT), proves_too_little(before)
 
     checks = [_did_not_run(after, replay)]
-    for name, (label, happened) in COUNTS.items():
+    for name, (label, failures) in COUNTS.items():
         if math.isfinite(margins[name]):
-            fresh = after.filter(happened & ~_mask(before, happened) & ~left_to_limits)
-            checks.append(_count(name, label, cases(fresh, replay), margins[name]))
-    if unproven.sum() > MOST * len(after):
+            new = pl.any_horizontal(failure & ~_mask(before, failure) for failure in failures)
+            checks.append(
+                _count(name, label, cases(after.filter(new & ~(unproven & by_limits)), replay), margins[name])
+            )
+    if unproven.sum() <= MOST * len(after):
+        checks += _margin_checks(before, after, margins, replay)
+    # Limits are set for a whole suite, so they judge the whole run, and not the hard episodes that the baseline lost.
+    if by_limits:
         return checks + _stand_ins(after, limits, replay)
-    checks += _margin_checks(before, after, margins, replay)
-    if left_to_limits.any():
-        return checks + _stand_ins(after.filter(left_to_limits), limits, replay)
-    if rescued.sum() > MOST * len(after):
+    if rescues(before, after).sum() > MOST * len(after):
         of_conduct = {name: limit for name, limit in limits.items() if not METRICS[name].factual}
-        return checks + _stand_ins(after.filter(rescued), of_conduct, replay)
+        return checks + _stand_ins(after, of_conduct, replay)
     return checks
+
+
+def proves_too_little(before: pl.DataFrame) -> bool:
+    """Whether the baseline was cut short so often that the absolute limits have to stand in for it."""
+    return len(before.filter(CUT_SHORT)) > min(max(FEW * len(before), 1), MOST * len(before))
+
+
+def unproven_failures(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
+    """The failures where the baseline was cut short, but for departures from the road that it shares."""
+    return after.filter(FAILURE & _mask(before, CUT_SHORT) & ~(OFF_ROAD & _mask(before, OFF_ROAD)))
 
 
 def rescues(before: pl.DataFrame, after: pl.DataFrame) -> pl.Series:
@@ -90,7 +101,7 @@ def _limit_checks(episodes: pl.DataFrame, limits: dict[str, float], replay: Repl
 
 def _stand_ins(episodes: pl.DataFrame, limits: dict[str, float], replay: Replay) -> list[Check]:
     return [
-        replace(check, name=f"{check.name}_limit", label=f"{check.label}: limit, in {len(episodes):,} episodes")
+        replace(check, name=f"{check.name}_limit", label=f"{check.label}: absolute limit")
         for check in _limit_checks(episodes, limits, replay)
     ]
 

@@ -60,8 +60,8 @@ METRICS = {
 
 # Failures that the baseline does not have are counted, not averaged: a fix elsewhere does not make up for one.
 COUNTS = {
-    "new_avoidable_at_fault": ("new avoidable at-fault collisions", AVOIDABLE_AT_FAULT),
-    "new_off_road": ("new departures from the road", OFF_ROAD),
+    "new_avoidable_at_fault": ("new at-fault collisions", (AT_FAULT, AVOIDABLE_AT_FAULT)),
+    "new_off_road": ("new departures from the road", (OFF_ROAD,)),
 }
 MARGINS = {name: metric.margin for name, metric in METRICS.items()} | dict.fromkeys(COUNTS, 0.0)
 LIMITS = {"avoidable_at_fault": 0.0, "off_road": 0.0, "lost_progress": 0.25}  # the last, so that stopping does not pass

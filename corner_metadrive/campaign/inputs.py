@@ -1,16 +1,17 @@
 """What a planner's results depend on beside its arguments. They may be reused only while all of that is the same.
 
-A worker notes the files, folders and environment variables that its planner reads. Whatever it cannot see into, such as
-a child process or native code, it notes as `unseen`; such a planner is never known to be the same.
+A worker notes the files, paths, folders and environment variables that its planner looks at. Whatever it cannot see
+into, such as a child process or native code, it notes as `unseen`; such a planner is never known to be
+the same.
 """
 
-import ast
+import builtins
 import hashlib
 import os
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from types import FrameType
@@ -20,15 +21,17 @@ from corner_metadrive.campaign.job import ONE_THREAD
 from corner_metadrive.planning.origins import file_of, is_own, origin_of, reads_unseen
 from corner_metadrive.storage import checksum
 
-FILE, FOLDER, VARIABLE, WRITTEN, UNSEEN = "file", "folder", "environment variable", "written", "unseen"
+FILE, PATH, FOLDER, VARIABLE = "file", "path", "folder", "environment variable"
+PLACE, WRITTEN, UNSEEN = "working folder or import path", "written", "unseen"
 UNSEEN_EVENTS = {
     **dict.fromkeys(("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork"), "starts a process"),
     "socket.connect": "uses the network",
     "sqlite3.connect": "opens a database",
     "ctypes.dlopen": "loads a native library",
 }
+PATH_EVENTS = ("open", "os.rename", "os.listdir", "os.scandir", "look")
 STARTS_PROCESSES = ("multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver")  # with no audit event
-NOT_INPUT = ("/proc/", "/sys/", "/dev/")
+NOT_INPUT = ("/proc/", "/sys/", "/dev/null", "/dev/random", "/dev/urandom")
 CACHES = (".pyc", ".nbi", ".nbc")  # Python's and numba's
 
 
@@ -38,12 +41,26 @@ class Input(NamedTuple):
     digest: str = ""
 
 
+def _place(_: str) -> object:
+    """Where relative paths and imports lead."""
+    folders = (os.path.realpath(entry) for entry in (".", *sys.path))
+    return [folder for folder in dict.fromkeys(folders) if origin_of(folder) == "own"]
+
+
+_CONTENT: dict[str, Callable[[str], object]] = {
+    VARIABLE: lambda name: os.environ.get(name),
+    FOLDER: lambda name: sorted(os.listdir(name)),  # noqa: PTH208
+    PATH: lambda name: (Path(name).exists(), os.path.realpath(name)),
+    PLACE: _place,
+}
+
+
 def read_now(kind: str, name: str) -> Input:
     """Something that a planner may read, as it is at present."""
     try:
         if kind == FILE:
             return Input(kind, name, checksum(Path(name))[:16] if Path(name).is_file() else "absent")
-        content = os.environ.get(name) if kind == VARIABLE else sorted(os.listdir(name))  # noqa: PTH208
+        content = _CONTENT[kind](name)
     except OSError:
         return Input(kind, name, "unreadable")
     return Input(kind, name, _short_hash(content))
@@ -55,12 +72,15 @@ def _short_hash(content: object) -> str:
 
 def doubts(inputs: Iterable[Input]) -> list[str]:
     """Why a planner that had these inputs is not known to be the same today."""
-    changed, unseen = [], []
+    inputs, changed, unseen = list(inputs), [], []
+    written = {each.name for each in inputs if each.kind == WRITTEN}
     for each in inputs:
+        if each.kind == PATH and each.name in written:  # a log that it made, once it had found none
+            continue
         if each.kind == UNSEEN:
             unseen.append(f"it {each.name}, so what it reads cannot be checked")
         elif each.kind != WRITTEN and read_now(each.kind, each.name) != each:
-            changed.append(f"the {each.kind} {each.name} has changed")
+            changed.append(" ".join(filter(None, ("the", each.kind, each.name, "has changed"))))
     return list(dict.fromkeys(changed)) or unseen[:1]
 
 
@@ -81,10 +101,12 @@ class Recorder:
         self._taken: set[Input] = set()
         self._stamps: dict[str, Any] = {}  # of the files that were read, so that each version is hashed once
         self._modules = set(sys.modules)
-        self._imported: set[str] = set()  # packages that the user's own files name
         self._busy = threading.local()  # our own reading is no input
         sys.addaudithook(self._on_event)
         self._watch_environment()
+        self._watch_imports()
+        for name in ("stat", "lstat", "readlink", "access"):
+            setattr(os, name, self._watched(getattr(os, name)))
 
     def take(self) -> list[Input]:
         """The inputs that are new since the last call."""
@@ -110,11 +132,40 @@ class Recorder:
 
         os.environ.__class__ = Watched
 
+    def _watch_imports(self) -> None:
+        """The audit event comes only for a module's first import, which may have been ours."""
+        original = builtins.__import__
+
+        def watched(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+            if origin_of(sys._getframe(1).f_code.co_filename) != "own":
+                return original(name, globals, locals, fromlist, level)
+            try:
+                return original(name, globals, locals, fromlist, level)
+            except ImportError:
+                self._inputs.add(Input(UNSEEN, f"looks for the missing module {name}"))
+                raise
+            finally:
+                if not level and reads_unseen(package := name.partition(".")[0]):
+                    self._inputs.add(Input(UNSEEN, f"uses {package}"))
+
+        builtins.__import__ = watched
+
+    def _watched(self, look: Callable[..., Any]) -> Callable[..., Any]:
+        """Asking whether a path exists, or where a link leads, raises no audit event either."""
+
+        def watched(path: Any, *arguments: Any, **options: Any) -> Any:
+            self._on_event("look", (path,))
+            return look(path, *arguments, **options)
+
+        for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids):
+            able.update([watched] * (look in able))
+        return watched
+
     def _on_event(self, event: str, arguments: tuple) -> None:
         if event in UNSEEN_EVENTS:
             if _called_by_user(directly=False):
                 self._inputs.add(Input(UNSEEN, UNSEEN_EVENTS[event]))
-        elif event in ("open", "os.rename", "os.listdir", "os.scandir") and not getattr(self._busy, "now", False):
+        elif event in PATH_EVENTS and not getattr(self._busy, "now", False):
             self._busy.now = True
             try:
                 self._on_path(event, arguments)
@@ -128,9 +179,9 @@ class Recorder:
         path = os.path.abspath(os.fsdecode(given or "."))  # noqa: PTH100
         if path.startswith(NOT_INPUT) or "__pycache__" in path or path.endswith(CACHES) or origin_of(path) != "own":
             return
-        if event in ("os.listdir", "os.scandir"):
+        if event in ("os.listdir", "os.scandir", "look"):
             if _called_by_user(directly=True):
-                self._inputs.add(read_now(FOLDER, path))
+                self._inputs.add(read_now(PATH if event == "look" else FOLDER, path))
             return
         flags = arguments[2] if event == "open" else os.O_WRONLY
         if not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL) and Input(WRITTEN, path) not in self._inputs:
@@ -154,22 +205,9 @@ class Recorder:
                 self._inputs.add(Input(UNSEEN, UNSEEN_EVENTS["os.fork"]))
             if is_own(modules[name]) and (file := file_of(modules[name])):
                 self._note_file(os.path.abspath(file))  # noqa: PTH100
-                try:
-                    self._imported |= _packages_named_in(Path(file))
-                except (OSError, SyntaxError, ValueError):
+                if not file.endswith(".py"):
                     self._inputs.add(Input(UNSEEN, f"uses the compiled module {name}"))
         self._modules = set(modules)
-        self._inputs |= {Input(UNSEEN, f"uses {package}") for package in self._imported if reads_unseen(package)}
-
-
-def _packages_named_in(file: Path) -> set[str]:
-    names = set()
-    for node in ast.walk(ast.parse(file.read_bytes())):
-        if isinstance(node, ast.Import):
-            names |= {alias.name for alias in node.names}
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            names.add(node.module)
-    return {name.partition(".")[0] for name in names}
 
 
 def _called_by_user(directly: bool) -> bool:

@@ -67,7 +67,7 @@ class Job:
 
 
 def make_job(planner: PlannerSpec, driving: Driving, library: "Library | None" = None, device: str = "cpu") -> Job:
-    state = capture(planner.in_this_process(), planner.arguments, strict=not isinstance(planner.planner, str))
+    state = capture(planner.in_this_process(), planner.arguments)
     try:
         with by_value(state.unimportable):
             pickled = cloudpickle.dumps(planner)

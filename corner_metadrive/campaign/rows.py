@@ -7,7 +7,6 @@ from typing import Any
 import polars as pl
 
 from corner_metadrive.episode import outcome as episode
-from corner_metadrive.episode.metrics import TAKEOVER
 from corner_metadrive.library.scenario_store import content_hash
 from corner_metadrive.scene import Floats, Scenario
 
@@ -70,12 +69,12 @@ def episode_table(rows: Sequence[dict[str, Any]]) -> pl.DataFrame:
     return pl.DataFrame({name: [row.get(name) for row in rows] for name in SCHEMA}, schema=SCHEMA)
 
 
-def from_format_1(episodes: pl.DataFrame) -> pl.DataFrame:
-    """Add the columns that run format 1 lacks. Its impact speeds are unknown, and so is a second hard brake."""
+def from_format_1(episodes: pl.DataFrame, later_brakes: pl.Series) -> pl.DataFrame:
+    """Add the columns that run format 1 lacks. Its impact speeds are unknown."""
     return episodes.with_columns(
         contact_time=pl.when(pl.col("collision") != "none").then("duration"),
         impact_speed=pl.lit(None, pl.Float64),
-        later_brake_time=pl.when(pl.col("hard_brake_time") > TAKEOVER).then("hard_brake_time"),
+        later_brake_time=later_brakes,
     ).select(*SCHEMA)
 
 

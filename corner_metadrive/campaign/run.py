@@ -13,6 +13,7 @@ import polars as pl
 from corner_metadrive.campaign import summary
 from corner_metadrive.campaign.inputs import Input
 from corner_metadrive.campaign.rows import from_format_1
+from corner_metadrive.episode.metrics import later_brake_time
 from corner_metadrive.episode.outcome import Outcome
 from corner_metadrive.errors import InputError, printable
 from corner_metadrive.library.scenario_store import FORMATS, from_bytes, read_scenarios, read_table, stored_scenarios
@@ -50,7 +51,8 @@ class Run:
         self.episodes = read_table(verified(self.path, self._manifest, EPISODES))
         self.settings: dict[str, Any] = self._manifest["settings"]
         if self.format == 1:
-            self.episodes, self.settings = from_format_1(self.episodes), self.settings | {"drive_on": False}
+            self.episodes = from_format_1(self.episodes, self._later_brakes())
+            self.settings = self.settings | {"drive_on": False}
         self.planner: str = self.settings["planner"]
         self.notices = list(map(printable, self._manifest["notices"]))
         self._starts = np.cumsum([0, *self._manifest["parts"]])
@@ -121,6 +123,14 @@ class Run:
             return []
         arguments = (f"{name}={json.dumps(value)}" for name, value in self.settings["planner_args"].items())
         return ["--planner", planner, *(word for each in arguments for word in ("--planner-arg", each))]
+
+    def _later_brakes(self) -> pl.Series:
+        """Format 1 kept only the first hard brake, but the tracks hold them all."""
+        names = (part_name("tracks", part) for part in range(len(self._manifest["parts"])))
+        egos = (ego for name in names for ego in read_table(verified(self.path, self._manifest, name))["ego"])
+        pairs = zip(egos, self.episodes["hard_brake"], strict=True)
+        times = [later_brake_time(from_bytes(ego, EGO_COLUMNS)) if braked else None for ego, braked in pairs]
+        return pl.Series(times, dtype=pl.Float64)
 
     @cached_property
     def _indices(self) -> dict[str, int]:

@@ -26,10 +26,10 @@ def require_ours(folder: Path) -> None:
     if (folder / MANIFEST).exists():
         try:
             read_manifest(folder, "run", FORMATS["run"], verify=False)
-        except InputError as error:
+        except InputError:
             raise InputError(
-                f"{folder} is not an empty folder, and not a run that this release can replace: {error} "
-                "Nothing was changed. Choose another folder."
+                f"{folder} is not an empty folder, and its {MANIFEST} is another tool's, damaged or of a later "
+                "release. Nothing was changed. Choose another folder."
             ) from None
     elif not (folder / JOURNAL).exists():
         require_vacant(folder)

@@ -10,9 +10,10 @@ from corner_metadrive.campaign.rows import RECORDED, count_histories
 from corner_metadrive.episode.metrics import TAKEOVER
 from corner_metadrive.risk.measures import RISKS
 from corner_metadrive.risk.scores import cluster_means
-from corner_metadrive.scene import TOLERANCE
+from corner_metadrive.scene import HORIZON, TOLERANCE
 
-NO_ENCOUNTER = pl.col("value") >= pl.col("risk").replace_strict({name: risk.cap for name, risk in RISKS.items()})
+CAP = pl.col("risk").replace_strict({name: risk.cap for name, risk in RISKS.items()})
+NO_ENCOUNTER = pl.col("value") >= CAP
 PERCENTILE = (pl.col("percentile_low") + pl.col("percentile_high")) / 2  # as `percentile`, but in any run format
 AT_REQUEST = ~NO_ENCOUNTER & ((PERCENTILE - pl.col("p")).abs() <= TOLERANCE)
 SHARES = EVENTS | {
@@ -35,6 +36,7 @@ _REACH = {
     "upper_quartile": ("Upper\nquartile", 1, ".3f"),
 }
 _OUTCOMES = {
+    "collision": ("All\ncoll. %", 100, ".2f"),
     "rear_collision": ("Rear\ncoll. %", 100, ".2f"),
     "at_fault": ("At\nfault %", 100, ".2f"),
     "takeover_brake": ("Hard brake\nat takeover %", 100, ".2f"),
@@ -46,6 +48,7 @@ _OUTCOMES = {
 _IF_ANY = {"off_road": ("Off\nroad %", 100, ".2f"), "failed": ("Not\ndriven", 1, "d")}
 _AIMING = {
     "aim_met": ("Met %", 100, ".1f"),
+    "aim_no_encounter": ("No encounter,\nas asked %", 100, ".1f"),
     "aim_safer": ("Planner\nstayed safer %", 100, ".1f"),
     "aim_riskier": ("Planner\nwas riskier %", 100, ".1f"),
     "aim_unsound": ("No sound\nfuture %", 100, ".1f"),
@@ -87,7 +90,8 @@ def _summary_row(rows: pl.DataFrame) -> dict[str, Any]:
             spread = half_width(resampled[:, column], clusters)
             bounds = max(mean - spread, 0.0), mean + spread
         summary |= {name: mean, f"{name}_low": bounds[0], f"{name}_high": bounds[1]}
-    summary |= {f"aim_{verdict}": (rows["aim"] == verdict).mean() for verdict in ("met", "safer", "riskier", "unsound")}
+    aims = rows.select(pl.when(pl.col("aim").eq("met") & NO_ENCOUNTER).then(pl.lit("no_encounter")).otherwise("aim"))
+    summary |= {name: (aims.to_series() == name.removeprefix("aim_")).mean() for name in _AIMING if name != "rollouts"}
     return summary | {"rollouts": rows["rollouts"].mean()}
 
 
@@ -97,6 +101,8 @@ def describe(episodes: pl.DataFrame) -> str:
     lines = [_columns(table, _REACH), "", _columns(table, outcomes), ""]
     lines += ["The planner replaces the generated ego, so the percentile that it meets differs from the request."]
     lines += [f"A hard brake at the takeover begins within {TAKEOVER:g} s: it answers the history, not the future."]
+    if (episodes["duration"] > HORIZON).any():
+        lines += [f"Rear collisions, hard brakes, PET and TET cover the first {HORIZON:g} s of an episode."]
     if table["off_road"].sum():
         lines += ["An episode that left the road before 6.96 s has no PET or percentile, and is in neither's figures."]
     requested = episodes.filter(~pl.col("scripted_crash"))["request_met"].drop_nulls()

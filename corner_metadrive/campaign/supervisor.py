@@ -15,7 +15,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from corner_metadrive.campaign.driver import Prepared
-from corner_metadrive.campaign.inputs import Input
+from corner_metadrive.campaign.inputs import UNSEEN, Input
 from corner_metadrive.campaign.job import ONE_THREAD, Job
 from corner_metadrive.campaign.requests import Requests
 from corner_metadrive.campaign.rows import Failure, Result
@@ -91,7 +91,7 @@ class Supervisor:
         answer = process.call(method, arguments)
         if isinstance(answer, Failure):
             del self._processes[role]
-            return answer, ()
+            return answer, [Input(UNSEEN, "has crashed or hung")]
         if answer.error:
             raise answer.error
         return answer.value, answer.inputs

@@ -20,13 +20,13 @@ Junit = Annotated[Path | None, Option(metavar="FILE", dir_okay=False, help="Also
 def conclude(run: "Run", comparison: "Comparison", junit: Path | None) -> NoReturn:
     """The files come first, so that no verdict is printed which the exit code then contradicts."""
     from corner_metadrive.campaign.gate_output import as_text, write_junit, write_verdict
-    from corner_metadrive.campaign.run_folder import SUMMARY
+    from corner_metadrive.campaign.run_folder import SUMMARY, holds_our_summary
     from corner_metadrive.report.page import write_report
 
     try:
         report = write_report(run, comparison)
         write_verdict(comparison, run.path)
-        where = f"Summary: {run.path / SUMMARY}\nReport:  {report}"
+        where = f"Summary: {run.path / SUMMARY}\n" * holds_our_summary(run.path) + f"Report:  {report}"
     except OSError as error:
         if error.errno not in READ_ONLY:
             raise

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
@@ -46,6 +47,7 @@ class CornerPercentileVectorEnv(VectorEnv):
     """
 
     metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}  # noqa: RUF012
+    _spec: EnvSpec | None = None
 
     def __init__(
         self, num_envs: int = 1, *, traffic: str = "scripted", max_episode_steps: int | None = None, **arguments: Any
@@ -84,6 +86,14 @@ class CornerPercentileVectorEnv(VectorEnv):
     def np_random_seed(self) -> tuple[int, ...]:  # type: ignore[override]
         return self.get_attr("np_random_seed")
 
+    @property
+    def spec(self) -> EnvSpec | None:
+        return self._spec and replace(self._spec, max_episode_steps=self.max_episode_steps)
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        self._spec = spec
+
     def set_attr(self, name: str, values: Any) -> None:
         """As in Gymnasium's sync and async envs: a list or tuple has one value for each env."""
         if name != "p":
@@ -98,7 +108,7 @@ class CornerPercentileVectorEnv(VectorEnv):
         """Each env's attribute or, if that is a function, what it returns."""
         if name == "spec" and self.spec is not None:  # gym.make_vec sets it after the envs are made
             arguments = {key: value for key, value in self.spec.kwargs.items() if key not in VECTOR_ARGUMENTS}
-            return (replace(self.spec, kwargs=arguments, max_episode_steps=self.max_episode_steps),) * self.num_envs
+            return (replace(self.spec, kwargs=arguments),) * self.num_envs
         found = [getattr(env, name) for env in self._envs]
         return tuple(each(*args, **kwargs) if callable(each) else each for each in found)
 

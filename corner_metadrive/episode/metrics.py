@@ -5,10 +5,12 @@ Extremes cover the whole episode. The paper's measures, and sums that grow with 
 
 import math
 
+import numpy as np
+
 from corner_metadrive.compiled import kernel
 from corner_metadrive.episode.contact import box_of, clearance, least_clearance
 from corner_metadrive.episode.poses import VX, X, Y
-from corner_metadrive.episode.rules import ACCELERATION, LATERAL_ACCELERATION, REWARD, SPEED
+from corner_metadrive.episode.rules import ACCELERATION, LATERAL_ACCELERATION, REWARD, SPEED, TRACK_COLUMNS
 from corner_metadrive.episode.vehicle import HARD_BRAKE
 from corner_metadrive.scene import DT, STEPS, Floats
 
@@ -80,3 +82,9 @@ def motion(track: Floats, desired_speed: float) -> tuple[float, ...]:
         overspeed = max(overspeed, track[frame, SPEED] - desired_speed)
         reward += track[frame, REWARD]
     return least, first_hard, later_hard, jerk / (JERK_FRAMES * DT), lateral, travel, overspeed, reward
+
+
+def later_brake_time(ego: Floats) -> float | None:
+    """Of a stored track, which has only the first columns."""
+    time = motion(np.pad(ego, ((0, 0), (0, TRACK_COLUMNS - ego.shape[1]))), 0.0)[MOTION.index("later_brake_time")]
+    return time if time < math.inf else None

@@ -1,19 +1,26 @@
 """A hash of any value that is the same in two processes if the value is, and the code that the value refers to."""
 
+import csv
 import ctypes
 import hashlib
 import inspect
 import io
+import struct
 import sys
 import threading
 from _ctypes import CFuncPtr
+from concurrent.futures import Executor
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import cloudpickle
+from numpy.lib.npyio import NpzFile
 
 # They cannot be pickled, and hold nothing that decides an action.
-STATELESS = (type(threading.Lock()), type(threading.RLock()), io.IOBase, CFuncPtr)
+STATELESS = (
+    type(threading.Lock()), type(threading.RLock()), threading.local, Executor, io.IOBase, CFuncPtr,
+    type(csv.writer(io.StringIO())),
+)  # fmt: skip
 
 
 def describe(value: Any) -> tuple[str, list[Any]]:
@@ -64,8 +71,14 @@ class _Describer(cloudpickle.Pickler):
             return kind.__name__
         if issubclass(kind, ctypes.CDLL):
             return thing._name
-        if "torch" in sys.modules and issubclass(kind, sys.modules["torch"].Tensor):
-            return [thing.detach().cpu().double().numpy()]  # its pickle holds an address
+        if kind is struct.Struct:
+            return [thing.format]
+        if kind is NpzFile:
+            return dict(thing)
+        if (torch := sys.modules.get("torch")) and issubclass(kind, torch.Tensor):
+            return [thing.detach().cpu().to_dense().double().numpy()]  # its pickle holds an address
+        if torch and issubclass(kind, torch.jit.ScriptModule):
+            return thing.training, thing.state_dict()
         if kind.__module__.startswith(("numba.", "functools")) and hasattr(thing, "__wrapped__"):
             return [thing.__wrapped__]  # a compiled or cached function
         return None

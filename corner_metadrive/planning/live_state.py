@@ -11,7 +11,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache, partial
 from importlib.machinery import SourceFileLoader
+from operator import getitem
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -23,6 +25,7 @@ from corner_metadrive.planning.origins import file_of, is_own, origin_of, reads_
 
 FRAMEWORKS = ("corner_metadrive", "metadrive")  # of these, only a planner's base classes are followed
 CODE = "__code__"
+CACHED_FUNCTION = type(cache(print))
 AFRESH = "Or name the planner as file.py:Name, which each worker loads afresh."
 
 
@@ -42,6 +45,7 @@ class LiveState:
     values: bytes = b""  # a pickled dict by place, of those that can be pickled
     unseen_readers: tuple[str, ...] = ()  # packages that the planner uses, and whose reading a worker cannot see
     unimportable: tuple[str, ...] = ()  # modules that have to travel whole
+    methods: dict[Place, set[str]] = field(default_factory=dict)  # of each class
 
     def restore(self) -> list[Place]:
         """Make this process's modules hold the same. Returns the places that had to be changed."""
@@ -55,15 +59,19 @@ class LiveState:
             if place not in values:
                 raise InputError(_unsendable(place, "it was changed after its import, and cannot be pickled"))
             setattr(_owner(place), place.name, values[place])
+        for owner, methods in self.methods.items():
+            for name in _methods_of(_owner(owner)) - methods:  # the caller deleted it, or the file has gained it
+                delattr(_owner(owner), name)
+                changed.append(owner._replace(name=name))
         return changed
 
 
-def capture(planner: Any, arguments: dict[str, Any], strict: bool = True) -> LiveState:
-    """With `strict`, refuse a planner whose code names a value that cannot be looked into."""
+def capture(planner: Any, arguments: dict[str, Any]) -> LiveState:
+    """Refuses a planner whose code names a value that cannot be looked into."""
     walk = _Walk(planner)
     walk.follow([planner, arguments])
     for place, error in walk.opaque.items():
-        if strict and is_own(sys.modules[place.module]) and place.name in walk.names:
+        if is_own(sys.modules[place.module]) and place.name in walk.names:
             raise InputError(_unsendable(place, error))
     modules = {thing.__name__ if isinstance(thing, ModuleType) else thing.__module__ for thing in walk.met.values()}
     packages = {str(name).partition(".")[0] for name in modules} - {*FRAMEWORKS}
@@ -75,7 +83,8 @@ def capture(planner: Any, arguments: dict[str, Any], strict: bool = True) -> Liv
         except Exception:
             values = cloudpickle.dumps({place: value for place, value in walk.values.items() if _can_pickle(value)})
     digest = describe(sorted(walk.all_hashes))[0]
-    return LiveState(digest, walk.hashes, values, tuple(sorted(filter(reads_unseen, packages))), tuple(unimportable))
+    unseen_readers = tuple(sorted(filter(reads_unseen, packages)))
+    return LiveState(digest, walk.hashes, values, unseen_readers, tuple(unimportable), walk.methods)
 
 
 @contextmanager
@@ -98,13 +107,17 @@ class _Walk:
         self.names: set[str] = set()  # that the code mentions
         self.hashes: dict[Place, str] = {}
         self.values: dict[Place, Any] = {}
+        self.methods: dict[Place, set[str]] = {}
         self.opaque: dict[Place, str] = {}  # why a value could not be described
         self.all_hashes: list[str] = []  # also of what travels with the planner itself
         self._visited: set[tuple[int, str]] = set()
         self._waiting: list[Any] = []
-        named = inspect.isclass(planner) or inspect.isroutine(planner)
-        self._package = str((planner if named else type(planner)).__module__).partition(".")[0]
+        planner = planner.func if isinstance(planner, partial) else planner
         bases = (planner if inspect.isclass(planner) else type(planner)).__mro__
+        homes = (
+            [planner] if inspect.isroutine(planner) else [base for base in bases if base is bases[0] or _drives(base)]
+        )
+        self._packages = {str(home.__module__).partition(".")[0] for home in homes} - {*FRAMEWORKS}
         self._base_modules = {base.__module__ for base in bases if base.__module__.startswith(FRAMEWORKS)}
 
     def follow(self, roots: list[Any]) -> None:
@@ -120,12 +133,13 @@ class _Walk:
                     self._waiting += [each for each in cell_contents(thing) if isinstance(each, FunctionType)]
 
     def _in_reach(self, name: str | None) -> bool:
-        file = file_of(sys.modules.get(name or ""))
         if name == "__main__" or name not in sys.modules or name in self._base_modules:
             return name is not None
+        module = sys.modules[name]
+        file = file_of(module) or next(iter(vars(module).get("__path__", ())), None)  # a folder without __init__.py
         if file is None or origin_of(file) == "python":
             return False
-        return origin_of(file) == "own" or (self._package not in FRAMEWORKS and name.split(".")[0] == self._package)
+        return origin_of(file) == "own" or name.partition(".")[0] in self._packages
 
     def _open(self, thing: Any) -> None:
         if isinstance(thing, ModuleType):
@@ -136,6 +150,8 @@ class _Walk:
         members = {name: value for name, value in vars(thing).items() if _is_content(name, value)}
         if isinstance(thing, type):
             self._waiting += thing.__bases__
+            if has_own_name(thing) and _importable(thing.__module__):
+                self.methods[Place(thing.__module__, thing.__qualname__, "")] = _methods_of(thing)
         else:
             members |= {name: getattr(thing, name) for name in (CODE, "__defaults__", "__kwdefaults__")}
             self._open_scope(thing)
@@ -166,6 +182,7 @@ class _Walk:
         self._note(value, place if findable else None, str(place))
 
     def _note(self, value: Any, place: Place | None, label: str = "") -> None:
+        value = _with_its_result(value)
         try:
             digest, met = describe(value)
         except Exception as error:
@@ -178,6 +195,20 @@ class _Walk:
             self.hashes[place] = digest
             if place.name != CODE:
                 self.values[place] = value
+
+
+def _drives(base: type) -> bool:
+    return bool({"act", "act_batch", "plan"} & vars(base).keys())
+
+
+def _methods_of(owner: type) -> set[str]:
+    return {name for name, member in vars(owner).items() if isinstance(member, FunctionType)}
+
+
+def _with_its_result(value: Any) -> Any:
+    """A cached `get_model()` stands for the model that it has made, which the caller may since have changed."""
+    cached = type(value) is CACHED_FUNCTION and value.cache_info().currsize and not inspect.signature(value).parameters
+    return partial(getitem, [value()], 0) if cached else value
 
 
 def _is_content(name: str, value: Any) -> bool:
@@ -228,6 +259,6 @@ def _can_pickle(value: Any) -> bool:
 
 def _unsendable(place: Place, reason: str) -> str:
     return (
-        f"The planner uses {place}, which cannot be sent to a worker process ({reason}). "
+        f"The planner may use {place}, which cannot be sent to a worker process ({reason}). "
         f"Make it in the planner's __init__, and pass the class. {AFRESH}"
     )

@@ -5,6 +5,7 @@ import importlib.util
 import inspect
 import json
 import math
+import re
 import sys
 import traceback
 from contextlib import suppress
@@ -14,12 +15,16 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from corner_metadrive.errors import InputError
-from corner_metadrive.planning.origins import file_of
+from corner_metadrive.planning.origins import file_of, origin_of
 from corner_metadrive.planning.protocol import Planner, override_depth
 from corner_metadrive.storage import checksum
 
 BUILT_IN = {"idm-mobil": "corner_metadrive.planning.idm_mobil:IDMMobil"}
 FORMS = f"{', '.join(BUILT_IN)}, file.py:Name, package.module:Name, sb3:model.zip or exec:COMMAND"
+
+
+class UnwantedArguments(InputError):
+    """A planner does not take an argument that it was given."""
 
 
 class PlannerSpec:
@@ -62,6 +67,13 @@ class PlannerSpec:
     def is_program(self) -> bool:
         return isinstance(self.planner, str) and self._parse()[0] == "exec"
 
+    def installed_packages(self) -> list[str]:
+        """The installed package that its name points into, if that is not ours."""
+        form, rest = self._parse() if isinstance(self.planner, str) else ("", "")
+        package = rest.partition(":")[0].partition(".")[0]
+        installed = form == "python" and any(origin_of(str(file)) == "package" for file in self._files())
+        return [package] * (installed and package != "corner_metadrive")
+
     def in_this_process(self) -> Any:
         """The planner as the caller has it: the object, or what its name stands for in a module that is imported."""
         if not isinstance(self.planner, str):
@@ -79,7 +91,9 @@ class PlannerSpec:
             frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename[0] != "<"]
             ours = frames[-1].filename == __file__ or "importlib" in frames[-1].filename
             place = "" if ours else f" ({frames[-1].filename}, line {frames[-1].lineno})"
-            raise InputError(f"The planner {self.name} did not load: {type(error).__name__}: {error}{place}") from error
+            unwanted = isinstance(error, TypeError) and re.search("unexpected keyword|takes no arguments", str(error))
+            kind, place = (UnwantedArguments, "") if unwanted and self.arguments else (InputError, place)
+            raise kind(f"The planner {self.name} did not load: {type(error).__name__}: {error}{place}") from error
 
     def _load(self) -> Planner:
         if not isinstance(self.planner, str):
@@ -165,7 +179,7 @@ def _adapt(thing: Any, arguments: dict[str, Any]) -> Planner:
         thing, arguments = thing(**arguments), {}
     if any(hasattr(thing, name) for name in ("act", "act_batch", "plan")):
         if arguments:
-            raise InputError("Planner arguments go to a class or a function, and this planner is already built.")
+            raise UnwantedArguments("Planner arguments go to a class or a function, and this planner is already built.")
         if not _drives_by_waypoints(thing):
             return Planner(thing)
         from corner_metadrive.planning.waypoints import WaypointTracker
@@ -194,7 +208,9 @@ def _drives_by_waypoints(thing: Any) -> bool:
 def _metadrive_policy(policy: type, arguments: dict[str, Any]) -> Planner:
     """MetaDrive builds a policy itself, and policies are tuned by class attributes; so arguments set those."""
     if unknown := [name for name in arguments if not hasattr(policy, name)]:
-        raise InputError(f"Arguments of a MetaDrive policy set its class attributes, and it has no {unknown[0]!r}.")
+        raise UnwantedArguments(
+            f"Arguments of a MetaDrive policy set its class attributes, and it has no {unknown[0]!r}."
+        )
     planner = Planner(SimpleNamespace(act=lambda obs: (0.0, 0.0), interface="metadrive"))
     planner.policy = type(policy.__name__, (policy,), arguments) if arguments else policy
     return planner

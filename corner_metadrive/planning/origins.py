@@ -2,7 +2,8 @@
 
 import sys
 import sysconfig
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib.metadata import Distribution
 from pathlib import Path
 from types import ModuleType
 
@@ -18,10 +19,23 @@ OBSERVABLE = {"corner_metadrive", "gymnasium", "numba", "numpy", "scipy", "yaml"
 def origin_of(file: str) -> str:
     """ "python", "package" or "own"."""
     path = Path(file)
-    if PACKAGE_FOLDERS & set(path.parts) or path.is_relative_to(OUR_FOLDER):
+    if path.is_relative_to(OUR_FOLDER):
         return "package"
+    for folder in (path, *path.parents):
+        if folder.name in PACKAGE_FOLDERS:
+            return "own" if set(path.relative_to(folder).parts[:1]) & _built_here(folder) else "package"
     standard = file.startswith("<frozen") or path.is_relative_to(PYTHON_FOLDER) or path == PYTHON_ARCHIVE
     return "python" if standard else "own"
+
+
+@cache
+def _built_here(folder: Path) -> set[str]:
+    """The top-level names that `pip install .` put in a folder of packages, which are the user's own (PEP 610)."""
+    names = set()
+    for origin in folder.glob("*.dist-info/direct_url.json"):
+        if b'"dir_info"' in origin.read_bytes():
+            names |= {file.parts[0] for file in Distribution.at(origin.parent).files or ()}
+    return names
 
 
 def file_of(module: ModuleType | None) -> str | None:

@@ -84,10 +84,16 @@ class Planner:
 
 
 def override_depth(driver: Any, name: str) -> float:
-    """How many classes up from the object a method is defined; infinity if it has none."""
-    owners = [getattr(owner, "__dict__", {}) for owner in (driver, *type(driver).__mro__)]
-    forwarded = len(owners) if name in ("act", "reset") and hasattr(driver, name) else math.inf  # by __getattr__
-    return next((depth for depth, own in enumerate(owners) if name in own), forwarded)
+    """How many classes up from the object a method is defined; infinity if it has none.
+
+    One that was patched into a class is half a step nearer than those of the class's own body.
+    """
+    owners = (driver, *type(driver).__mro__)
+    for depth, owner in enumerate(owners):
+        if name in getattr(owner, "__dict__", {}):
+            home = getattr(vars(owner)[name], "__qualname__", "").rpartition(".")[0]
+            return depth + 0.5 * (home == getattr(owner, "__qualname__", None))
+    return len(owners) if name in ("act", "reset") and hasattr(driver, name) else math.inf  # by __getattr__
 
 
 def _batch_of_one(obs: Any) -> Any:

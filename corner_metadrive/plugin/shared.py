@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import sys
 import weakref
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -90,7 +91,7 @@ class SharedEngine(Engine):
         """
         if tenant is not None:
             tenant.closed = True
-        if self is BaseEngine.singleton and all(each.gone for each in self.tenants):
+        if self is BaseEngine.singleton and all(each.gone for each in self.tenants) and not sys.is_finalizing():
             self._evict()
             close_engine()
 

@@ -105,12 +105,12 @@ def against_p(summary: pl.DataFrame, name: str, title: str, scale: float) -> Cha
     return Chart(title, "requested p", 1.0, series)
 
 
-def landing(episodes: pl.DataFrame, name: str, title: str, no_encounter: pl.Expr | None = None) -> Chart:
+def landing(episodes: pl.DataFrame, name: str, title: str, no_encounter: pl.Expr) -> Chart:
     """Where the percentiles in column `name` lie, for each request (the paper's Fig. 4)."""
     columns = []
     for (request,), rows in episodes.drop_nulls(["p", name]).group_by("request", maintain_order=True):
         # Bins are centred on multiples of 0.05, or an exact hit would fall on an edge and split in two.
-        met = rows if no_encounter is None else rows.filter(~no_encounter)
+        met = rows.filter(~no_encounter)
         shares = np.bincount(np.round(met[name].to_numpy() * BINS).astype(int), minlength=BINS + 1) / len(rows)
         quartiles = np.quantile(rows[name], [0.25, 0.5, 0.75])
         columns.append(Column(request, float(np.median(rows["p"])), shares, quartiles, 1 - len(met) / len(rows)))

@@ -12,7 +12,7 @@ from corner_metadrive.campaign.gate_verdict import Case, Comparison
 from corner_metadrive.campaign.rows import count_histories
 from corner_metadrive.campaign.run import Run
 from corner_metadrive.campaign.run_folder import REPORT
-from corner_metadrive.campaign.summary import NO_ENCOUNTER, PERCENTILE
+from corner_metadrive.campaign.summary import CAP, NO_ENCOUNTER, PERCENTILE
 from corner_metadrive.render import palette
 from corner_metadrive.report import charts
 from corner_metadrive.report.playback import playable
@@ -28,9 +28,9 @@ MEASURES = {
     "at_request": ("Met within 0.05 (%)", 100, 1),
     "no_encounter": ("No encounter (%)", 100, 1),
     "median_percentile": ("Median percentile met", 1, 3),
-    "rear_collision": ("Rear collisions (%)", 100, 2),
+    "rear_collision": ("Rear collisions by 6.96 s (%)", 100, 2),
     "takeover_brake": ("Hard brakes at takeover (%)", 100, 2),
-    "later_brake": ("Hard brakes later (%)", 100, 2),
+    "later_brake": ("Hard brakes later, by 6.96 s (%)", 100, 2),
     "pet_under_1s": ("PET under 1 s (%)", 100, 1),
     "median_pet": ("Median PET (s)", 1, 3),
     "rear_tet": ("Rear TET (s)", 1, 3),
@@ -85,7 +85,9 @@ def write_report(run: Run | str | Path, comparison: Comparison | None = None) ->
         curves=[charts.against_p(summary, name, *MEASURES[name][:2]) for name in MEASURES if name not in never],
         never=[MEASURES[name][0] for name in never],
         landings=[
-            charts.landing(episodes, "generated_percentile", "Realized by the generator"),
+            charts.landing(
+                episodes, "generated_percentile", "Realized by the generator", pl.col("generated_value") >= CAP
+            ),
             charts.landing(
                 episodes.with_columns(percentile=PERCENTILE), "percentile", "Met by the planner", NO_ENCOUNTER
             ),

@@ -95,6 +95,7 @@ def test_a_run_as_a_suite_keeps_its_planner_arguments(frozen, tmp_path):
     first, _ = gate.run_suite(suite, **OPTIONS)
     again, comparison = gate.run_suite(first.path, baseline=first, **OPTIONS)
     assert (again.settings["planner_args"], comparison.verdict) == ({"time_gap": 0.4}, "pass")
+    assert gate.run_suite(first.path, lambda obs: (-1, 0), **OPTIONS)[0].settings["planner_args"] == {}
 
 
 def test_a_baseline_that_did_not_drive_on_is_compared_up_to_its_own_end(tmp_path):
@@ -113,6 +114,15 @@ def test_a_baseline_that_did_not_drive_on_is_compared_up_to_its_own_end(tmp_path
     for each in (comparison, compare(stopped, driven_on), compare(driven_on, stopped)):
         collisions = next(check for check in each.checks if check.name == "collision")
         assert (each.verdict, collisions.baseline, collisions.value) == ("pass", 0.5, 0.5)
+
+
+def test_a_crash_that_is_only_put_off_past_an_old_baselines_end_is_no_fix():
+    scenes = [scenario(Car(), Car(70, speed=20), lanes=1)]
+    stopped = run_scenarios(lambda obs: (0.0, 0.0), scenes, **OPTIONS)
+    later = run_scenarios(lambda obs: (-3.0 * (obs["time"] < 1), 0.0), scenes, drive_on=True, **OPTIONS)
+    comparison = compare(stopped, later)
+    assert (stopped.episodes["at_fault"][0], comparison.fixes) == (True, ())
+    assert "1 later failures" in " ".join(comparison.notices)
 
 
 def test_a_baseline_of_format_1_still_judges():

@@ -12,6 +12,7 @@ from scipy import stats
 from corner_metadrive.campaign import gate_checks
 from corner_metadrive.campaign.gate_metrics import LIMITS, MARGINS
 from corner_metadrive.campaign.gate_statistics import Estimate, estimate_means
+from corner_metadrive.campaign.gate_verdict import overall
 from corner_metadrive.campaign.rows import episode_table
 
 CALM = {
@@ -95,8 +96,9 @@ def test_a_fix_does_not_make_up_for_a_new_collision():
     assert not_passed(checks(before, after, new_avoidable_at_fault=1)) == {}
 
 
-def test_a_new_collision_counts_though_no_escape_was_found():
-    found = checks(table(), table({0: CRASH | {"avoidable": False, "impact_speed": 20.0}}))
+@pytest.mark.parametrize("before", [{}, OFF_ROAD, BROKEN, CRASH | {"at_fault": False}])
+def test_a_new_collision_counts_though_no_escape_was_found(before):
+    found = checks(table({0: before}), table({0: CRASH | {"avoidable": False, "impact_speed": 20.0}}))
     assert found["new_avoidable_at_fault"].verdict == "fail"
 
 
@@ -122,6 +124,18 @@ def test_a_baseline_that_ended_early_excuses_no_collision(ending, lost):
     found = checks(before, table({0: CRASH}))
     assert not_passed(found) == {"new_avoidable_at_fault" if lost == 1 else "avoidable_at_fault_limit": "fail"}
     assert not any(check.baseline for check in found.values() if "fault" in check.name)
+
+
+def test_the_limits_judge_the_whole_run_and_not_the_hard_episodes_that_a_baseline_lost():
+    before, after = table(dict.fromkeys(range(50), OFF_ROAD)), table(dict.fromkeys(range(6), CRASH))
+    for limit, verdict in ((0.01, "pass"), (0.009, "fail")):
+        found = gate_checks.against_baseline(before, after, MARGINS, LIMITS | {"avoidable_at_fault": limit}, str)
+        assert overall(found) == verdict
+
+
+def test_one_departure_that_the_baseline_shares_is_not_new_in_a_small_suite():
+    run = table({0: OFF_ROAD}, 48)
+    assert not_passed(checks(run, run)) == {}
 
 
 def test_a_planner_that_avoids_the_baselines_crashes_passes_however_hard_it_brakes_there():

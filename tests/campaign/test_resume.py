@@ -1,6 +1,7 @@
 """Interrupted runs, and when finished episodes may be used again."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -82,11 +83,14 @@ from pathlib import Path
 
 def drive(obs):
     import gains
-    return gains.BRAKING + float(Path("trim.txt").read_text()) + float(os.environ.get("MY_TRIM", 0)), 0
+    trim = float(Path("trim.txt").read_text()) + float(os.environ.get("MY_TRIM", 0)) - Path("local.txt").exists()
+    return gains.BRAKING + trim, 0
 """
 EDITS = {
     "gains.py": lambda patch: Path("gains.py").write_text("BRAKING = -2.00"),
     "trim.txt": lambda patch: Path("trim.txt").write_text("-1"),
+    "local.txt": lambda patch: Path("local.txt").touch(),
+    "working folder": lambda patch: patch.chdir(shutil.copytree(".", f"{Path.cwd()}-copy")),
     "MY_TRIM": lambda patch: patch.setenv("MY_TRIM", "-1"),
     "its code": lambda patch: Path("reader.py").write_text(READER.replace(", 0\n", " - 1, 0\n")),
 }
@@ -94,7 +98,7 @@ EDITS = {
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    """A planner that brakes at 1 m/s², and at 2 after any of the edits."""
+    """A planner that brakes at 1 m/s², and at 2 after an edit of its files."""
     monkeypatch.chdir(tmp_path)
     for name, text in {"reader.py": READER, "gains.py": "BRAKING = -1", "trim.txt": "0"}.items():
         Path(name).write_text(text)
@@ -123,11 +127,29 @@ def test_episodes_of_an_edited_planner_are_neither_mixed_in_nor_lost(project, mo
         assert "kept by --resume" in mixed.notices[0]
 
 
-def test_a_planner_that_cannot_be_watched_is_not_taken_to_be_the_same(project, monkeypatch):
-    Path("outside.py").write_text("import os\nos.system('true')\ndef drive(obs): return 0, 0")
+@pytest.mark.parametrize(
+    ("first", "in_act", "reason"),
+    [
+        ("import os; os.system('true')", "pass", "starts a process"),
+        ("", "import polars", "uses polars"),
+        ("try: import local_settings\nexcept ImportError: pass", "pass", "looks for the missing module local_settings"),
+        ("import os", "os._exit(1)", "has crashed or hung"),
+    ],
+)
+def test_a_planner_that_cannot_be_watched_is_not_taken_to_be_the_same(project, monkeypatch, first, in_act, reason):
+    Path("outside.py").write_text(f"{first}\ndef drive(obs):\n    {in_act}\n    return 0, 0")
     interrupt_after_two_episodes(monkeypatch, "outside.py:drive")
-    with pytest.raises(InputError, match="it starts a process"):
+    with pytest.raises(InputError, match=f"it {reason}"):
         drive("outside.py:drive", 4, out="run")
+
+
+def test_nor_is_one_in_an_installed_package(project, monkeypatch):
+    Path("site-packages").mkdir()
+    Path("site-packages/installed_planner.py").write_text("def drive(obs): return 0, 0")
+    monkeypatch.syspath_prepend(Path("site-packages").resolve())
+    interrupt_after_two_episodes(monkeypatch, "installed_planner:drive")
+    with pytest.raises(InputError, match="it uses installed_planner"):
+        drive("installed_planner:drive", 4, out="run")
 
 
 def test_a_finished_sweep_is_returned_only_for_the_same_planner(project, capsys):

@@ -200,3 +200,5 @@ def test_aimed_misses_are_told_apart():
     episodes = episode_table([row(asking(each, 0.9), aim=verdict, rollouts=4) for each, verdict in pairs])
     assert summarise(episodes).select("aim_met", "aim_safer", "aim_riskier", "rollouts").row(0) == (0.4, 0.4, 0.2, 4)
     assert "stayed safer" in describe(episodes)
+    unmet = episode_table([row(asking(scenarios(1)[0], 0.05), aim="met", pet=4.0)])
+    assert summarise(unmet).select("aim_met", "aim_no_encounter").row(0) == (0, 1)

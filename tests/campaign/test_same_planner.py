@@ -61,14 +61,55 @@ def test_what_the_caller_set_in_modules_and_classes_reaches_the_worker(tuned, gi
     assert "--planner" not in run.replay_command("h0-recorded")  # the name alone would load another planner
 
 
-def test_a_patch_of_the_built_in_planner_reaches_the_worker(monkeypatch):
-    monkeypatch.setattr(IDMMobil, "act_batch", lambda self, obs: np.tile((-2.5, 0.0), (len(obs["ego"]), 1)))
+PLACES = {
+    "a folder without __init__.py": ("import loose.values\ndef drive(obs): return loose.values.PUSH['x'], 0", "loose"),
+    "a package that pip built from a folder": ("import built\ndef drive(obs): return built.PUSH['x'], 0", "built"),
+    "an installed base class": ("import bought\nclass drive(bought.Base): pass", "bought"),
+    "a cached function": (
+        "import functools\n@functools.cache\ndef push(): return {'x': -1}\ndef drive(obs): return push()['x'], 0", "",
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("source", "package"), PLACES.values(), ids=PLACES)
+def test_state_travels_from_wherever_a_team_keeps_it(tmp_path, monkeypatch, source, package):
+    values = "PUSH = {'x': -1}\nclass Base:\n    def act(self, obs): return PUSH['x'], 0"
+    files = dict.fromkeys(["loose/values.py", "site-packages/built.py", "site-packages/bought.py"], values)
+    files |= {"site-packages/built-1.dist-info/direct_url.json": '{"dir_info": {}}', "keeping.py": source}
+    for name, text in (files | {"site-packages/built-1.dist-info/RECORD": "built.py,,"}).items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path / "site-packages")
+    monkeypatch.delitem(sys.modules, "keeping", raising=False)
+    module = importlib.import_module("keeping")
+    holder = getattr(module, package, None)
+    (getattr(holder, "values", holder).PUSH if package else module.push())["x"] = -3
+    assert braking(drive(module.drive, 1)) == pytest.approx(3)
+
+
+def test_weights_in_a_file_that_stays_open_are_no_obstacle(tuned, tmp_path):
+    np.savez(tmp_path / "weights.npz", trim=-0.5)
+    source = SOURCE.replace("MODEL = None", f"MODEL = np.load({str(tmp_path / 'weights.npz')!r})")
+    (tmp_path / "tuned.py").write_text(source)
+    assert braking(drive(importlib.reload(tuned).Tuned, 1)) == pytest.approx(0.5)
+
+
+def test_a_method_that_the_caller_deleted_stays_deleted(tuned, tmp_path):
+    (tmp_path / "tuned.py").write_text(SOURCE + "\nclass Harsh(Tuned):\n    def act(self, obs): return -9, 0")
+    del importlib.reload(tuned).Harsh.act
+    assert braking(drive(tuned.Harsh, 1)) == 0
+
+
+@pytest.mark.parametrize("method", ["act", "act_batch"])
+def test_a_patch_of_the_built_in_planner_reaches_the_worker(monkeypatch, method):
+    monkeypatch.setattr(IDMMobil, method, lambda self, obs: np.zeros((*obs["time"].shape, 2)) - (2.5, 0))
     assert braking(drive(IDMMobil, 1)) == pytest.approx(2.5)
 
 
 def test_state_that_cannot_reach_the_worker_is_refused(tuned):
     tuned.MODEL = {"trim": -0.5, "frames": (each for each in ())}
-    with pytest.raises(InputError, match=r"uses tuned\.MODEL, which cannot be sent"):
+    with pytest.raises(InputError, match=r"use tuned\.MODEL, which cannot be sent"):
         drive(tuned.Tuned, 1)
 
 

@@ -37,14 +37,13 @@ def test_the_batched_path_gives_metadrives_rows_exactly(traffic):
             assert row == rows[row["episode_id"]]
 
 
+@pytest.mark.skipif(gymnasium.__version__ < "1.2.3", reason="Gymnasium's two wrappers failed together on any env")
 def test_it_steps_and_restarts_as_gymnasiums_sync_env_does():
     scenes = [scenario(Car(lane=1), Car(60, 1, speed=15), p=0.5)]
     native, sync = (gymnasium.make_vec(ENV, 3, mode, scenarios=scenes) for mode in (None, "sync"))
     assert (native.observation_space, native.action_space) == (sync.observation_space, sync.action_space)
     assert native.metadata["autoreset_mode"] == sync.metadata["autoreset_mode"]
-    if gymnasium.__version__ >= "1.2.3":  # before, Gymnasium's two wrappers failed together on any env
-        native, sync = map(RecordEpisodeStatistics, (native, sync))
-    native, sync = map(DictInfoToList, (native, sync))
+    native, sync = (DictInfoToList(RecordEpisodeStatistics(envs)) for envs in (native, sync))
     assert data_equivalence(native.reset(seed=0)[0], sync.reset(seed=0)[0], exact=True)
     endings = Counter()
     for _ in range(FRAMES + 5):

@@ -159,6 +159,7 @@ def test_the_spec_states_the_episodes_length():
     assert gymnasium.spec(ENV).max_episode_steps == STEPS
     with gymnasium.make(ENV) as env, closing(gymnasium.make_vec(ENV, 2)) as envs:
         assert env.spec.max_episode_steps == envs.spec.max_episode_steps == STEPS
+        assert gymnasium.make_vec(ENV, 2, max_episode_steps=20).spec.max_episode_steps == 20
         assert gymnasium.make_vec(envs.spec).get_attr("spec")[0].max_episode_steps == STEPS
 
 

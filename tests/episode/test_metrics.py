@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corner_metadrive.episode.contact import clearance, least_clearance
+from corner_metadrive.episode.metrics import later_brake_time
 from corner_metadrive.episode.outcome import SCHEMA, episode_id
 from corner_metadrive.episode.poses import poses
 from corner_metadrive.scene import DT, HORIZON
@@ -99,3 +100,14 @@ def test_a_lane_change_is_measured_and_the_starting_straddle_is_not():
 def test_scenes_outside_a_library_get_ids_of_their_own():
     assert episode_id(scenario(Car(), Car(50))) != episode_id(scenario(Car(), Car(51)))
     assert episode_id(scenario(Car(), Car(50), id=3)) == "h3-recorded"
+
+
+@pytest.mark.parametrize(
+    ("spells", "later"), [([(0, 1)], None), ([(0, 1), (3, 4)], 3.04), ([(2, 3)], 2.04), ([(0.2, 3)], None)]
+)
+def test_braking_at_the_takeover_is_told_from_braking_later(spells, later):
+    def driver(time, ego):
+        return -5.0 * any(start <= time + 0.001 < end for start, end in spells), 0.0
+
+    outcome = play(scenario(Car(), Car(200)), driver)
+    assert outcome.metrics["later_brake_time"] == later_brake_time(outcome.ego) == pytest.approx(later)
