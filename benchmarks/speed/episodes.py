@@ -11,17 +11,19 @@ import numpy as np
 import corner_metadrive as cm
 from benchmarks.speed.rows import Row, stock_episode_seconds
 from corner_metadrive.library.library import Library
-from corner_metadrive.scene import FRAMES, HORIZON, History, Scenario
+from corner_metadrive.scene import FRAMES, HORIZON, STEPS, History, Scenario
 
 ENV = "CornerPercentile-v0"
 VEHICLES = (10, 3, 37)  # the targets are for the first
 REQUESTS = (0.1, 0.3, 0.5, 0.7, 0.9)
 HISTORIES = 8
 BATCH = 256
+RAYS, LIDAR_STEPS = 240, 70
 SPACING = 30.0  # m between a scene and a copy of its traffic
 
 
 def rows(stock: float, data: str | None = None) -> list[Row]:
+    blind, with_lidar = stock_episode_seconds(0), stock_episode_seconds(RAYS)
     library, result = Library.open(data), []
     for vehicles in VEHICLES:
         histories = _histories(library, vehicles)
@@ -36,6 +38,16 @@ def rows(stock: float, data: str | None = None) -> list[Row]:
         for name, seconds, factor in timed:
             target = stock * 1e3 / factor if factor and vehicles == VEHICLES[0] else None
             result.append(Row(f"{name}; {vehicles} vehicles", seconds * 1e3, "ms", stock * 1e3, target))
+        if vehicles == VEHICLES[0]:
+            generated, replayed, lidar, vector = (seconds * 1e3 for _, seconds, _ in timed)
+            result += [
+                Row("like for like, no sensors: an episode, with generation", generated, "ms", blind * 1e3, None),
+                Row("like for like, no sensors: an episode, frozen", replayed, "ms", blind * 1e3, None),
+                Row("like for like, no sensors: the vector env, frozen", vector, "ms", blind * 1e3, None),
+                Row(
+                    f"like for like: a step with {RAYS} rays", lidar / LIDAR_STEPS, "ms", with_lidar * 1e3 / STEPS, None
+                ),
+            ]
     return result
 
 
@@ -95,4 +107,6 @@ def _vector(scenarios: list[Scenario]) -> float:
 
 if __name__ == "__main__":
     for row in rows(stock_episode_seconds(), *sys.argv[1:]):
-        print(f"{row.name:66} {row.measured:7.2f} ms  {row.baseline / row.measured:6.1f}x S ({row.baseline:.0f} ms)")
+        print(
+            f"{row.name:66} {row.measured:7.2f} ms  {row.baseline / row.measured:6.1f}x the baseline ({row.baseline:.0f} ms)"
+        )

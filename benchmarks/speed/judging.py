@@ -2,13 +2,14 @@
 
 import json
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
 from benchmarks.speed.rows import Row, cpu_seconds
 from corner_metadrive.campaign.compare import compare
-from corner_metadrive.campaign.gate_output import write_verdict
+from corner_metadrive.campaign.gate_output import write_junit, write_verdict
 from corner_metadrive.campaign.run import EPISODES, MANIFEST, Run
 from corner_metadrive.campaign.sweep import run_scenarios
 from corner_metadrive.episode.batch import Episodes
@@ -47,12 +48,18 @@ def _compare_rows() -> list[Row]:
     for size in (1_000, 100_000):
         with tempfile.TemporaryDirectory() as scratch:
             old, new = (_repeated(run, size, Path(scratch, name)) for run, name in zip(runs, "ab", strict=True))
-            seconds = cpu_seconds(lambda old=old, new=new: write_verdict(compare(old, new), new, new / "junit.xml"), 1)
+            seconds = cpu_seconds(partial(_judge, old, new), 1)
             failures = len(compare(old, new).failures)
         found.append(
             Row(f"compare {size:,} episodes with {failures:,} new failures, report aside", seconds, "s", None, None)
         )
     return found
+
+
+def _judge(old: Path, new: Path) -> None:
+    comparison = compare(old, new)
+    write_verdict(comparison, new)
+    write_junit(comparison, new / "junit.xml")
 
 
 def _repeated(run: Run, size: int, folder: Path) -> Path:

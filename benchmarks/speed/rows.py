@@ -30,8 +30,11 @@ def cpu_seconds(work: Callable[[], object], repeats: int) -> float:
     return statistics.median(times[1:])
 
 
-def stock_episode_seconds() -> float:
-    """S: MetaDrive's own `ScenarioEnv`, with its default lidar, replaying 10 vehicles for 174 steps, reset included."""
+def stock_episode_seconds(rays: int | None = None) -> float:
+    """S: MetaDrive's own `ScenarioEnv`, with its default lidar, replaying 10 vehicles for 174 steps, reset included.
+
+    With `rays`, its only sensor is a lidar of so many, or none, as in our env.
+    """
     from metadrive.engine.base_engine import BaseEngine
     from metadrive.envs.scenario_env import ScenarioEnv
     from metadrive.policy.replay_policy import ReplayEgoCarPolicy
@@ -52,6 +55,9 @@ def stock_episode_seconds() -> float:
     with tempfile.TemporaryDirectory() as folder, mock.patch.object(BaseEngine, "try_pull_asset"):
         write_scenarionet([Script("stock", scenario(*cars), "")], Path(folder))
         config = {"num_scenarios": 1, "agent_policy": ReplayEgoCarPolicy, "log_level": logging.ERROR}
+        if rays is not None:
+            sensors = {"lidar": {"num_lasers": rays}, "side_detector": {"num_lasers": 0}}
+            config["vehicle_config"] = sensors | {"lane_line_detector": {"num_lasers": 0}}
         # One step of physics a frame: the least work that ScenarioEnv can replay 25 Hz with.
         env = ScenarioEnv({"data_directory": folder, "physics_world_step_size": DT, "decision_repeat": 1, **config})
         try:

@@ -191,7 +191,7 @@ def _adapt(thing: Any, arguments: dict[str, Any]) -> Planner:
             f"obs. By name, a planner is one of: {FORMS}."
         )
     with suppress(ValueError):  # compiled bindings have no signature
-        inspect.signature(thing).bind("obs", **arguments)
+        inspect.signature(thing, follow_wrapped=False).bind("obs", **arguments)
     driver = SimpleNamespace(act=lambda obs: thing(obs, **arguments), interface=getattr(thing, "interface", "corner"))
     vars(driver).update({name: getattr(thing, name) for name in ("reset", "close") if hasattr(thing, name)})
     return Planner(driver)
