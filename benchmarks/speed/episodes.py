@@ -107,6 +107,4 @@ def _vector(scenarios: list[Scenario]) -> float:
 
 if __name__ == "__main__":
     for row in rows(stock_episode_seconds(), *sys.argv[1:]):
-        print(
-            f"{row.name:66} {row.measured:7.2f} ms  {row.baseline / row.measured:6.1f}x the baseline ({row.baseline:.0f} ms)"
-        )
+        print(f"{row.name:66} {row.measured:7.2f} ms  {row.baseline / row.measured:6.1f}x ({row.baseline:.3g} ms)")
