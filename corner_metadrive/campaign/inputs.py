@@ -1,8 +1,7 @@
 """What a planner's results depend on beside its arguments. They may be reused only while all of that is the same.
 
 A worker notes the files, paths, folders and environment variables that its planner looks at. Whatever it cannot see
-into, such as a child process or native code, it notes as `unseen`; such a planner is never known to be
-the same.
+into, such as a child process or native code, it notes as `unseen`; such a planner is never known to be the same.
 """
 
 import builtins
@@ -29,7 +28,7 @@ UNSEEN_EVENTS = {
     "sqlite3.connect": "opens a database",
     "ctypes.dlopen": "loads a native library",
 }
-PATH_EVENTS = ("open", "os.rename", "os.listdir", "os.scandir", "look")
+PATH_EVENTS = ("open", "os.rename", "os.listdir", "os.scandir", "look")  # the last is ours: see `_watched`
 STARTS_PROCESSES = ("multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver")  # with no audit event
 NOT_INPUT = ("/proc/", "/sys/", "/dev/null", "/dev/random", "/dev/urandom")
 CACHES = (".pyc", ".nbi", ".nbc")  # Python's and numba's
@@ -137,7 +136,8 @@ class Recorder:
         original = builtins.__import__
 
         def watched(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
-            if origin_of(sys._getframe(1).f_code.co_filename) != "own":
+            caller = sys._getframe().f_back  # none, if a native thread imports
+            if caller is None or origin_of(caller.f_code.co_filename) != "own":
                 return original(name, globals, locals, fromlist, level)
             try:
                 return original(name, globals, locals, fromlist, level)

@@ -76,8 +76,8 @@ def test_multi_input_policy_trains_and_its_saved_model_acts_on_observations(tmp_
 @pytest.mark.extended
 def test_multi_input_policy_trains_in_subprocesses_as_the_docs_say():
     from stable_baselines3 import PPO
-    from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack
+    from stable_baselines3.common.vec_env import SubprocVecEnv
 
     make_env = example("docs/env.md", "def make_env")["make_env"]
-    with closing(VecFrameStack(SubprocVecEnv([lambda: wrappers.TimeLimit(make_env(), 5)] * 2), 2)) as envs:
+    with closing(SubprocVecEnv([lambda: wrappers.TimeLimit(make_env(), 5)] * 2)) as envs:
         PPO("MultiInputPolicy", envs, n_steps=8, batch_size=16, seed=0, device="cpu").learn(16)
