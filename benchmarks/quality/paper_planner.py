@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from corner_metadrive.campaign.rows import request_label
 from corner_metadrive.errors import InputError
 from corner_metadrive.library.evaluation import REQUESTS, Row
 from corner_metadrive.library.library import Library
@@ -216,14 +217,8 @@ def summarise(scenarios: Iterable[Scenario]) -> dict[str, Row]:
     """Table 6, a row for each request. A request whose target is a crash counts like any other."""
     groups = defaultdict(list)
     for scenario in scenarios:
-        groups[_request(scenario)].append(scenario)
+        groups[request_label(scenario)].append(scenario)
     return {request: _row(group) for request, group in groups.items()}
-
-
-def _request(scenario: Scenario) -> str:
-    if scenario.physical:
-        return f"pet={scenario.target:g}"
-    return "recorded" if scenario.p is None else f"p={scenario.p:g}"
 
 
 def _row(scenarios: list[Scenario]) -> Row:
@@ -263,7 +258,8 @@ def main(arguments: list[str] | None = None) -> None:
         parser.error(str(error))
     print(*library.notices, sep="\n")
     print("Each cell is our figure, then the paper's on highD [in brackets]. Both are by the paper's rules.")
-    print(f"The test pool: {given.histories} histories, {given.draws} draws.\n")
+    print(f"The test pool: {given.histories} histories, {given.draws} draws.")
+    print("Unlike in `corner sweep`, a drive with no encounter counts as within 0.05 if its interval reaches p.\n")
     print(markdown(6, [Measured(*row) for row in rows.items()], SPREAD_COLUMNS, only_measured=True))
 
 

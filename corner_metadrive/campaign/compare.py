@@ -9,7 +9,7 @@ import polars as pl
 
 from corner_metadrive.campaign import gate_checks
 from corner_metadrive.campaign.gate_advice import advise
-from corner_metadrive.campaign.gate_metrics import BROKEN, CUT_SHORT, GOT_THROUGH
+from corner_metadrive.campaign.gate_metrics import BROKEN, CUT_SHORT
 from corner_metadrive.campaign.gate_verdict import Case, Check, Comparison
 from corner_metadrive.campaign.rescoring import rescored
 from corner_metadrive.campaign.rows import count_histories
@@ -49,10 +49,8 @@ def compare(
     if gate_checks.proves_too_little(before):
         unproven = gate_checks.unproven_failures(before, after)
         failures |= {case.episode_id: case for case in gate_checks.cases(unproven, run.replay_command)}
-    fixed = gate_checks.fixed(before, after)
     # What went wrong after the baseline's end is not judged, but it is no fix.
-    fixed = fixed.join(run.episodes.filter(GOT_THROUGH), "scenario_hash", "semi", maintain_order="left")
-    fixes = gate_checks.cases(fixed, baseline.replay_command)
+    fixes = gate_checks.cases(gate_checks.fixed(before, after, run.episodes), baseline.replay_command)
 
     notices = [*baseline.notices, *run.notices, *_pairing_notices(before, after)]
     if not drove_on:

@@ -76,9 +76,9 @@ def rescues(before: pl.DataFrame, after: pl.DataFrame) -> pl.Series:
     return _mask(before, COLLIDED) & _mask(after, GOT_THROUGH)
 
 
-def fixed(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
-    """The baseline's rows of failures that are gone. An episode with any collision is no fix."""
-    return before.filter(FAILURE & _mask(after, GOT_THROUGH))
+def fixed(before: pl.DataFrame, *after: pl.DataFrame) -> pl.DataFrame:
+    """The baseline's rows of failures that are gone in every table. An episode with any collision is no fix."""
+    return before.filter(FAILURE, *(_mask(each, GOT_THROUGH) for each in after))
 
 
 def cases(episodes: pl.DataFrame, replay: Replay) -> tuple[Case, ...]:

@@ -13,7 +13,7 @@ from corner_metadrive.scene import Floats, Ints
 # One bad metric fails a planner, so the lower bounds share their risk (Bonferroni). A pass needs every metric, so a
 # wrong one is no likelier than the bad metric's own upper bound being too low, and there is nothing to share.
 WRONG_FAIL = 0.05
-# It is set at 1 % to stay under 5 %: rare, clustered events look steadiest in the samples that have too few of them.
+# A nominal 1 % keeps wrong passes under 5 %: rare, clustered events look steadiest where a sample has too few.
 WRONG_PASS = 0.01
 RESAMPLES = 1000
 MOST_GROWTH = 100  # times the present histories, beyond which no number is promised

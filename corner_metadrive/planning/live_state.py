@@ -22,6 +22,7 @@ import cloudpickle
 from corner_metadrive.errors import InputError
 from corner_metadrive.planning.describing import cell_contents, describe, has_own_name, look_up
 from corner_metadrive.planning.origins import file_of, is_own, origin_of, reads_unseen
+from corner_metadrive.planning.protocol import DRIVING_METHODS
 
 FRAMEWORKS = ("corner_metadrive", "metadrive")  # of these, only a planner's base classes are followed
 CODE = "__code__"
@@ -198,7 +199,7 @@ class _Walk:
 
 
 def _drives(base: type) -> bool:
-    return bool({"act", "act_batch", "plan"} & vars(base).keys())
+    return any(name in vars(base) for name in DRIVING_METHODS)
 
 
 def _methods_of(owner: type) -> set[str]:

@@ -16,7 +16,7 @@ from typing import Any
 
 from corner_metadrive.errors import InputError
 from corner_metadrive.planning.origins import file_of, origin_of
-from corner_metadrive.planning.protocol import Planner, override_depth
+from corner_metadrive.planning.protocol import DRIVING_METHODS, Planner, override_depth
 from corner_metadrive.storage import checksum
 
 BUILT_IN = {"idm-mobil": "corner_metadrive.planning.idm_mobil:IDMMobil"}
@@ -89,10 +89,10 @@ class PlannerSpec:
             raise
         except (Exception, SystemExit) as error:
             frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename[0] != "<"]
-            ours = frames[-1].filename == __file__ or "importlib" in frames[-1].filename
+            ours = frames[-1].filename in (__file__, inspect.__file__) or "importlib" in frames[-1].filename
             place = "" if ours else f" ({frames[-1].filename}, line {frames[-1].lineno})"
             unwanted = isinstance(error, TypeError) and re.search("unexpected keyword|takes no arguments", str(error))
-            kind, place = (UnwantedArguments, "") if unwanted and self.arguments else (InputError, place)
+            kind = UnwantedArguments if unwanted and self.arguments else InputError
             raise kind(f"The planner {self.name} did not load: {type(error).__name__}: {error}{place}") from error
 
     def _load(self) -> Planner:
@@ -177,7 +177,7 @@ def _adapt(thing: Any, arguments: dict[str, Any]) -> Planner:
         if any(base.__name__ == "BasePolicy" and base.__module__.startswith("metadrive.") for base in thing.__mro__):
             return _metadrive_policy(thing, arguments)
         thing, arguments = thing(**arguments), {}
-    if any(hasattr(thing, name) for name in ("act", "act_batch", "plan")):
+    if any(hasattr(thing, name) for name in DRIVING_METHODS):
         if arguments:
             raise UnwantedArguments("Planner arguments go to a class or a function, and this planner is already built.")
         if not _drives_by_waypoints(thing):

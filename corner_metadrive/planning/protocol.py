@@ -13,6 +13,7 @@ from corner_metadrive.scene import Floats, History
 
 Observation = dict[str, Any]
 INTERFACES = ("corner", "metadrive")
+DRIVING_METHODS = ("act", "act_batch", "plan")
 
 
 class BadAction(Exception):
