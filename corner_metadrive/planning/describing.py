@@ -18,7 +18,7 @@ from numpy.lib.npyio import NpzFile
 
 # They cannot be pickled, and hold nothing that decides an action.
 STATELESS = (
-    type(threading.Lock()), type(threading.RLock()), threading.local, Executor, io.IOBase, CFuncPtr,
+    type(threading.Lock()), type(threading.RLock()), Executor, io.IOBase, CFuncPtr,
     type(csv.writer(io.StringIO())),
 )  # fmt: skip
 
@@ -71,6 +71,8 @@ class _Describer(cloudpickle.Pickler):
             return kind.__name__
         if issubclass(kind, ctypes.CDLL):
             return thing._name
+        if issubclass(kind, threading.local):
+            return [vars(thing)]
         if kind is struct.Struct:
             return [thing.format]
         if kind is NpzFile:

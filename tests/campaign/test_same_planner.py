@@ -113,6 +113,15 @@ def test_state_that_cannot_reach_the_worker_is_refused(tuned):
         drive(tuned.Tuned, 1)
 
 
+def test_a_thread_local_is_refused_only_if_the_caller_has_changed_it(tuned, tmp_path):
+    source = "import threading\nLOCAL = threading.local()\ndef drive(obs): return getattr(LOCAL, 'push', -1), 0"
+    (tmp_path / "tuned.py").write_text(source)
+    assert braking(drive(importlib.reload(tuned).drive, 1)) == pytest.approx(1)
+    tuned.LOCAL.push = -3
+    with pytest.raises(InputError, match=r"use tuned\.LOCAL, which cannot be sent"):
+        drive(tuned.drive, 1)
+
+
 def test_a_file_that_was_edited_after_its_import_is_refused(tuned, tmp_path):
     (tmp_path / "tuned.py").write_text(SOURCE.replace("TRIM, 0", "TRIM - 3, 0"))
     with pytest.raises(InputError, match="changed on disk since it was imported"):
