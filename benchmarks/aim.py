@@ -11,13 +11,16 @@ from pathlib import Path
 
 import numpy as np
 
-from corner_metadrive.campaign.aim import BUDGET, aim
-from corner_metadrive.campaign.summary import text_table
-from corner_metadrive.episode.batch import Episodes
-from corner_metadrive.library.evaluation import REQUESTS
 from corner_metadrive.library.library import Library
+from corner_metadrive.options import RunOptions
 from corner_metadrive.planning.loading import PlannerSpec
+from corner_metadrive.request import PAPER_REQUESTS
 from corner_metadrive.risk.measures import risk_named
+from corner_metadrive.sim.outcome import value_or_worst
+from corner_metadrive.text_table import text_table
+from corner_metadrive.workers.aim import BUDGET, aim
+from corner_metadrive.workers.driver import Driver
+from corner_metadrive.workers.job import make_job
 
 EXAMPLES = Path(__file__).parents[1] / "planners"
 PLANNERS = {
@@ -30,17 +33,10 @@ HEADINGS += ["Stayed\nsafer %", "Was\nriskier %", "Mean\nrollouts"]
 
 
 def rollouts_of(name):
-    planner = PlannerSpec(name).load()
-
-    def rollout(scenario):
-        episodes = Episodes([scenario])
-        planner.reset(scenario.history, 0)
-        while not episodes.done[0]:
-            obs = episodes.observe()
-            episodes.step(planner.act_batch(obs) if planner.batched else [planner.act({k: obs[k][0] for k in obs})])
-        return episodes.outcome(0)
-
-    return rollout
+    """Drives one scenario as a sweep's worker does, in this process."""
+    driver = Driver(make_job(PlannerSpec(name), RunOptions(sim="batched")))
+    driver.prepare()
+    return lambda scenario: driver.roll_out([scenario])[0]
 
 
 def at_cap(scenario):
@@ -49,7 +45,7 @@ def at_cap(scenario):
 
 def row(library, label, scenarios, budget):
     rollout = rollouts_of(PLANNERS[label])
-    unaimed = [replace(each, value=rollout(each).metrics["value"] or 0.0) for each in scenarios]
+    unaimed = [replace(each, value=value_or_worst(rollout(each).metrics["value"])) for each in scenarios]
     found = [aim(library, scenario, rollout, budget) for scenario in scenarios]
     verdicts = ["no encounter" if each.verdict == "met" and at_cap(each.scenario) else each.verdict for each in found]
     shares = [np.mean([bool(each.request_met) and not at_cap(each) for each in unaimed])]
@@ -67,8 +63,10 @@ if __name__ == "__main__":
     parser.add_argument("--deep", type=int, default=0)
     options = parser.parse_args()
     library = Library.open(options.data)
-    scenarios = library.generate_many(library.sample(options.histories, options.split), REQUESTS)
+    scenarios = library.generate_many(library.sample(options.histories, options.split), PAPER_REQUESTS)
     runs = [("IDM/MOBIL", options.histories, BUDGET), *((name, options.others, BUDGET) for name in list(PLANNERS)[1:])]
     runs += [("IDM/MOBIL", options.deep, budget) for budget in (BUDGET, 10_000)]
-    rows = [row(library, name, scenarios[: count * len(REQUESTS)], budget) for name, count, budget in runs if count]
+    rows = [
+        row(library, name, scenarios[: count * len(PAPER_REQUESTS)], budget) for name, count, budget in runs if count
+    ]
     print(*library.notices, text_table(HEADINGS, rows), sep="\n")

@@ -2,31 +2,23 @@
 
     python -m benchmarks.gate [--data D] [--split dev] [--tries 100]
 
-The margins were set on the dev pool. The episodes are those of `corner test regression --sim batched`.
+The margins were set on the dev pool. Every verdict is that of `corner test regression --sim batched`.
 """
 
 import argparse
-import copy
-import time
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+import corner_metadrive as cm
 from benchmarks import further_faults
-from corner_metadrive.campaign import gate_checks
-from corner_metadrive.campaign.driver import episode_seed
-from corner_metadrive.campaign.gate_metrics import AT_FAULT, AVOIDABLE_AT_FAULT
-from corner_metadrive.campaign.gate_verdict import overall
-from corner_metadrive.campaign.requests import PART, in_parts, pieces
-from corner_metadrive.campaign.rows import episode_table
-from corner_metadrive.campaign.suite_frozen import open_suite
-from corner_metadrive.campaign.suite_requests import choose_requests
-from corner_metadrive.campaign.summary import text_table
-from corner_metadrive.episode.batch import Episodes
-from corner_metadrive.library.library import Library
-from corner_metadrive.planning.idm_mobil import IDMMobil
-from corner_metadrive.planning.loading import PlannerSpec
+from corner_metadrive.gate.compare import hold_to_limits
+from corner_metadrive.gate.frozen import open_suite
+from corner_metadrive.request import RequestGrid
+from corner_metadrive.runs.events import AT_FAULT, AVOIDABLE_AT_FAULT
+from corner_metadrive.text_table import text_table
 
 PLANNERS = Path(__file__).parents[1] / "planners"
 SIX = ("LateReaction", "WeakBrakes", "BlindToCutIns", "NoMirrorCheck", "PhantomBraking", "Dawdling")
@@ -35,89 +27,70 @@ RECORDED = 600  # histories
 NOISE = (0.1, 0.0005)  # standard deviations at every step: m/s², and rad (0.17 m/s² sideways at 30 m/s)
 
 
-class Noisy(IDMMobil):
-    def __init__(self, seed):
+class Noisy(cm.IDMMobil):
+    def __init__(self, attempt):
         super().__init__()
-        self.random = np.random.default_rng(seed)
+        self.attempt = attempt
+
+    def reset_batch(self, histories, seeds):
+        super().reset_batch(histories)
+        self.random = np.random.default_rng([self.attempt, *seeds])
 
     def act_batch(self, obs):
         return super().act_batch(obs) + self.random.normal(0, NOISE, (len(obs["ego"]), 2))
 
 
-def drive(spec, scenarios, traffic):
-    """The episode table. A planner that is not batched gets a copy for each episode, so that they step together."""
-    planner, rows = spec.load(), []
-    for part in pieces(scenarios, PART):
-        episodes, seeds = Episodes(part, traffic=traffic, drive_on=True), [episode_seed(0, each) for each in part]
-        copies = [] if planner.batched else [PlannerSpec(copy.deepcopy(planner.driver)).load() for _ in part]
-        for each, scenario, seed in zip(copies, part, seeds, strict=False):
-            each.reset(scenario.history, seed)
-        while not episodes.done.all():
-            obs = episodes.observe()
-            if planner.batched:
-                episodes.step(planner.act_batch(obs))
-                continue
-            alone = (dict(zip(obs, values, strict=True)) for values in zip(*obs.values(), strict=True))
-            steps = zip(copies, alone, episodes.done, strict=True)
-            episodes.step([(0, 0) if done else each.act(seen) for each, seen, done in steps])
-        rows += [episodes.outcome(index).metrics for index in range(len(part))]
-    return episode_table(rows)
-
-
-def main():
+def main(folder):
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data")
     parser.add_argument("--split", default="test")
     parser.add_argument("--tries", type=int, default=100)
-    options = parser.parse_args()
+    given = parser.parse_args()
 
-    library = Library.open(options.data)
-    suite = open_suite("regression").model_copy(update={"split": options.split})
-    requests, notices = choose_requests(suite, library, built_in=True)
-    scenarios = [each for part in in_parts(requests) for request in part for each in request.generate(library)]
-    baseline = drive(PlannerSpec(), scenarios, suite.traffic)
-    size = (
-        f"{len(scenarios)} episodes of {baseline['history'].n_unique()} histories in {baseline['cluster'].n_unique()}"
+    library, suite = cm.Library.open(given.data), open_suite("regression")
+    options = {"sim": "batched", "progress": False, "out": folder / "latest", "overwrite": True}
+    baseline, verdict = cm.run_suite(
+        "regression", data=library, split=given.split, **options | {"out": folder / "base"}
     )
-    print(*notices, f"regression on the {options.split} pool: {size} clusters", sep="\n")
+    print(*baseline.notices, f"On the {given.split} pool, {verdict.extent}", sep="\n")
 
-    def checks_of(table):
-        return gate_checks.against_baseline(baseline, table, suite.all_margins, suite.all_limits, str)
+    def gated(planner):
+        return cm.run_suite(baseline.path, planner, baseline=baseline, **options)
 
-    faulty = {name: PlannerSpec(f"{PLANNERS}/faulty.py:{name}") for name in FAULTS}
-    sound = {"IDM/MOBIL": PlannerSpec(), "CarefulDriver": PlannerSpec(f"{PLANNERS}/careful_driver.py:CarefulDriver")}
-    further = {f"{fault.__name__} *": PlannerSpec(fault) for fault in further_faults.FAULTS}
-    tables = {name: drive(spec, scenarios, suite.traffic) for name, spec in (sound | faulty | further).items()}
+    faulty = {name: f"{PLANNERS}/faulty.py:{name}" for name in FAULTS}
+    sound = {"IDM/MOBIL": "idm-mobil", "CarefulDriver": f"{PLANNERS}/careful_driver.py:CarefulDriver"}
+    further = {f"{fault.__name__} *": fault for fault in further_faults.FAULTS}
+    tables, rows, reasons = {}, [], ["  failed checks against the baseline"]
+    for name, planner in (sound | faulty | further).items():
+        run, comparison = gated(planner)
+        shares = [f"{100 * run.episodes.select(event.mean()).item():.1f}" for event in (AT_FAULT, AVOIDABLE_AT_FAULT)]
+        rows.append([name, comparison.verdict, hold_to_limits(run, suite).verdict, str(new_in(comparison)), *shares])
+        reasons.append("  " + ", ".join(check.name for check in comparison.checks if check.verdict == "fail"))
+        tables[name] = run.episodes
     print("\nAgainst an IDM/MOBIL baseline, and against the absolute limits (* in further_faults.py)")
-    print_verdicts(tables, checks_of, suite.all_limits)
+    table = text_table(["planner", "baseline", "limits", "new collisions", "at fault %", "avoidable %"], rows)
+    print(*map(str.__add__, table.splitlines(), reasons), sep="\n")
 
-    tries = [checks_of(drive(PlannerSpec(Noisy(seed)), scenarios, suite.traffic)) for seed in range(options.tries)]
-    counts = ", ".join(f"{[*map(overall, tries)].count(each)} {each}" for each in ("pass", "inconclusive", "fail"))
-    counts += f"; at most {max((checks[1].value for checks in tries), default=0)} new collisions"
-    print(f"\nIDM/MOBIL with noise of {NOISE[0]} m/s² and {NOISE[1]} rad, {options.tries} tries: {counts}")
+    tries = [gated(Noisy(attempt))[1] for attempt in range(given.tries)]
+    verdicts = [comparison.verdict for comparison in tries]
+    counts = ", ".join(f"{verdicts.count(each)} {each}" for each in ("pass", "inconclusive", "fail"))
+    counts += f"; at most {max(map(new_in, tries), default=0)} new collisions"
+    print(f"\nIDM/MOBIL with noise of {NOISE[0]} m/s² and {NOISE[1]} rad, {given.tries} tries: {counts}")
 
-    tail = {scenario.history.id: scenario.history for scenario in scenarios if scenario.encounter}
-    natural = library.sample(RECORDED, options.split, exactly=False)
-    recorded = [library.recorded(history) for history in (tail | {each.id: each for each in natural}).values()]
-    replayed = {name: drive(spec, recorded, suite.traffic) for name, spec in (sound | faulty).items()}
+    tail = baseline.episodes.drop_nulls("requested_encounter")["history"].unique(maintain_order=True).to_list()
+    natural = [history.id for history in library.sample(RECORDED, given.split, exactly=False)]
+    recorded = library.fulfil(RequestGrid([*map(library.history, dict.fromkeys(tail + natural))]))
+    replayed = {
+        name: cm.run_scenarios(planner, recorded, drive_on=True, **suite.world, **options).episodes
+        for name, planner in (sound | faulty).items()
+    }
     print("\nAt-fault, avoidable collisions: in the tail encounters, in the recorded futures of a balanced sample,")
     print("and in the recorded futures of the tail's own histories. A ratio is the tail's rate over the other's.")
-    print_yield(tables, replayed, [[history.id for history in natural], list(tail)], library)
-    print(f"\n{time.process_time():.0f} s of CPU")
+    print_yield(tables, replayed, [natural, tail], library)
 
 
-def print_verdicts(tables, checks_of, limits):
-    rows, reasons = [], ["  failed checks against the baseline"]
-    for name, table in tables.items():
-        checks = checks_of(table)
-        new = next(check.value for check in checks if check.name == "new_avoidable_at_fault")
-        rows.append([name, overall(checks), overall(gate_checks.against_limits(table, limits, str)), str(new)])
-        rows[-1] += [f"{100 * table.select(crashed.mean()).item():.1f}" for crashed in (AT_FAULT, AVOIDABLE_AT_FAULT)]
-        reasons.append("  " + ", ".join(check.name for check in checks if check.verdict == "fail"))
-    lines = text_table(
-        ["planner", "baseline", "limits", "new collisions", "at fault %", "avoidable %"], rows
-    ).splitlines()
-    print(*map(str.__add__, lines, reasons), sep="\n")
+def new_in(comparison):
+    return next(check.value for check in comparison.checks if check.name == "new_avoidable_at_fault")
 
 
 def print_yield(tables, replayed, samples, library):
@@ -139,4 +112,5 @@ def print_yield(tables, replayed, samples, library):
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))

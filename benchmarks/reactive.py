@@ -7,8 +7,9 @@ from collections.abc import Callable
 import numpy as np
 
 import corner_metadrive as cm
-from corner_metadrive.episode.batch import Episodes
 from corner_metadrive.scene import FRAMES, Scenario
+from corner_metadrive.sim.batch import Episodes
+from corner_metadrive.sim.rollout import roll_out
 
 REQUESTS = (0.5, 0.9, 0.95)
 HISTORIES_AT_ONCE = 50
@@ -17,13 +18,6 @@ HISTORIES_AT_ONCE = 50
 def brakes_firmly(obs: dict) -> np.ndarray:
     """Sheds 7 m/s at 3.5 m/s², short of a hard brake, and keeps straight on."""
     return np.column_stack([-3.5 * (np.abs(obs["time"] - 2) < 1), -0.05 * obs["ego"][:, 4]])
-
-
-def driven(scenarios: list[Scenario], act: Callable, traffic: str) -> list:
-    episodes = Episodes(scenarios, traffic=traffic)
-    while not episodes.done.all():
-        episodes.step(act(episodes.observe()))
-    return [episodes.outcome(index) for index in range(len(scenarios))]
 
 
 def changed_while_following(scenarios: list[Scenario]) -> int:
@@ -49,8 +43,8 @@ def overlap(outcome: object, scenario: Scenario) -> bool:
 
 def tally(scenarios: list[Scenario], act: Callable) -> Counter:
     counts = Counter(episodes=len(scenarios))
-    pairs = zip(scenarios, driven(scenarios, act, "scripted"), driven(scenarios, act, "reactive"), strict=True)
-    for scenario, scripted, reactive in pairs:
+    outcomes = (roll_out(Episodes(scenarios, traffic=traffic), act) for traffic in ("scripted", "reactive"))
+    for scenario, scripted, reactive in zip(scenarios, *outcomes, strict=True):
         before, after = (
             each.metrics["rear_collision"] and not each.metrics["at_fault"] for each in (scripted, reactive)
         )

@@ -1,12 +1,27 @@
-"""The one error that users are meant to read, and making others' messages safe to show."""
+"""The one error that users are meant to read, the checks that most often raise it, and making text safe to show."""
 
 import re
+import sys
+from collections.abc import Collection
+from numbers import Integral
 
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 class InputError(ValueError):
     """Bad input. The message names the cause and says what to do; the command line prints it and exits with 2."""
+
+
+def check_count(name: str, value: object, least: int = 1, most: int = sys.maxsize) -> int:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        span = f"from {least} " + (f"to {most:,}" if most < sys.maxsize else "up")
+        raise InputError(f"{name} must be a whole number {span}, not {value!r}.")
+    return int(value)
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    if value not in list(choices):
+        raise InputError(f"Unknown {name} {value!r}. Choose one of {', '.join(map(str, choices))}.")
 
 
 def printable(text: str) -> str:

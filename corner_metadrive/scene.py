@@ -6,6 +6,7 @@ SI units. Positions are box centres. x runs along the road, 0 at the ego at the 
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,16 @@ from numpy.typing import NDArray
 
 from corner_metadrive.distribution import Distribution
 from corner_metadrive.errors import InputError, printable
+from corner_metadrive.notices import Notice
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
 DT = 0.04  # s between frames
-STEPS = 174
-FRAMES = STEPS + 1  # of a future, the anchor included
-HORIZON = STEPS * DT
+HORIZON = 6.96  # s: the future that a reference describes, and so the length of each recorded or generated one
+STEPS = round(HORIZON / DT)
+FRAMES = STEPS + 1  # of such a future, the anchor included
+DURATIONS = (1.0, 30.0)  # s: the shortest and the longest script
 HISTORY_STATES = 13
 HISTORY_STRIDE = 2  # frames between the states of a history
 STOPPED = 0.1  # m/s
@@ -30,16 +33,22 @@ TAIL_FACTOR = 1.25  # a tail request is met when 1 - p is right within this fact
 TAIL = 0.95  # requests beyond this are tail requests
 MAX_VEHICLES = 192  # in one scene, the ego included
 MAX_LANES = 8
+DEFAULT_RISK = "pet"  # the paper's measure: the generator is conditioned on it, and every episode reports it
+RECORDED = "recorded"  # the kind of request that generates nothing
 
 
-def _freeze(owner: Any, name: str, shape: tuple[int, ...]) -> None:
+def to_frames(seconds: float) -> int:
+    return round(seconds / DT)
+
+
+def _freeze(owner: Any, name: str, shape: tuple[int | str, ...]) -> None:
     """Replace a field by a read-only float copy, so that a planner cannot change a scene that others share."""
     label = f"{type(owner).__name__}.{name}"
     try:
         array = np.array(getattr(owner, name), dtype=np.float64, order="C")
     except (TypeError, ValueError):
         raise InputError(f"{label} must be an array of numbers with shape {shape}.") from None
-    if array.shape != shape:
+    if array.shape != tuple(size if wanted == "frames" else wanted for wanted, size in zip_longest(shape, array.shape)):
         raise InputError(f"{label} must have shape {shape}, not {array.shape}.")
     if not np.isfinite(array).all():
         raise InputError(f"{label} holds NaN or infinity. Leave out the vehicles that were not seen throughout.")
@@ -102,6 +111,11 @@ class History:
     def vehicles(self) -> int:
         return len(self.sizes)
 
+    @property
+    def number(self) -> int:
+        """What tables know it by: its id, or outside a library a negative number that follows from its content."""
+        return self.id if self.id >= 0 else -1 - (self.key >> 33)
+
     @cached_property
     def key(self) -> int:
         """A 64-bit hash of what was observed. It seeds the draws, so they do not depend on ids or order."""
@@ -132,20 +146,22 @@ class Scenario:
     """A history with a scripted future. It carries its reference, so it can be scored without its library."""
 
     history: History
-    positions: Floats  # (vehicles, 175, 2)
+    positions: Floats  # (vehicles, frames, 2): the script. An episode lasts as long as it does.
     reference: Distribution
-    value: float  # the risk measure of `positions`, in seconds
+    value: float  # the risk measure of the script's first HORIZON seconds
     p: float | None = None  # None: the recorded future
     target: float | None = None
     draw: int = 0
-    risk: str = "pet"
+    risk: str = DEFAULT_RISK
     encounter: str | None = None  # the kind that was asked for
     tries: int = 1  # noise paths that the generator used
     sound: bool = True  # False: the generator could not keep to its limits, or give the encounter
     physical: bool = False  # `target` was asked for, and `p` is its percentile
 
     def __post_init__(self) -> None:
-        _freeze(self, "positions", (self.history.vehicles, FRAMES, 2))
+        _freeze(self, "positions", (self.history.vehicles, "frames", 2))
+        if not DURATIONS[0] <= self.duration <= DURATIONS[1]:
+            raise InputError("A script must last {:g} to {:g} s, not {:g}.".format(*DURATIONS, self.duration))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Scenario":
         return self  # as with a history
@@ -153,6 +169,25 @@ class Scenario:
     @property
     def sizes(self) -> Floats:
         return self.history.sizes
+
+    @property
+    def duration(self) -> float:
+        return round((self.positions.shape[1] - 1) * DT, 9)
+
+    def label(self, with_value: bool = True) -> str:
+        """What was asked for, such as "p=0.9 cut_in". Summaries have a row for each label."""
+        if self.p is None:
+            return RECORDED
+        by, value = (self.risk, f"{self.target:g}") if self.physical else ("p", f"{self.p:.12g}")
+        measure = None if self.risk in (by, DEFAULT_RISK) else self.risk
+        return " ".join(filter(None, (f"{by}={value}" if with_value else by, measure, self.encounter)))
+
+    @property
+    def episode_id(self) -> str:
+        """A readable name, such as h17-p0.9-d2 or h17-recorded."""
+        name = f"h{self.history.id}" if self.history.id >= 0 else f"x{self.history.key >> 32:08x}"
+        request = RECORDED if self.p is None else f"p{float(self.p)!r}-d{self.draw}"
+        return "-".join(filter(None, (name, request, self.encounter, None if self.risk == DEFAULT_RISK else self.risk)))
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -195,8 +230,8 @@ class Source:
             object.__setattr__(self, name, " ".join(printable(getattr(self, name)).split()))
 
     @property
-    def notice(self) -> str:
+    def notice(self) -> Notice:
         """The line that every output shows."""
         kind = "Simulated traffic" if self.simulated else "Recorded traffic"
         terms = "" if self.redistributable else "Do not redistribute it, or libraries and runs made from it."
-        return " ".join(part for part in (f"{kind}: {self.name}.", self.credit, terms) if part)
+        return Notice(" ".join(filter(None, (f"{kind}: {self.name}.", self.credit, terms))), f"{kind}: {self.name}")

@@ -1,4 +1,4 @@
-"""Folders that are whole or absent, with a manifest that gives their format version and checksums."""
+"""Folders that are whole or absent, with a manifest that gives their format version, time step and checksums."""
 
 import hashlib
 import json
@@ -10,6 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from corner_metadrive.errors import InputError
+from corner_metadrive.scene import DT
+
+FORMATS = {"library": 1, "suite": 1, "run": 2}  # the version that this release writes of each kind of folder
+FORMAT_1_STEP = 0.04  # s between the frames of folders that do not record it
 
 
 @contextmanager
@@ -31,6 +35,11 @@ def atomic(path: Path) -> Iterator[Path]:
             scratch.unlink(missing_ok=True)
 
 
+def write_whole(path: Path, content: bytes) -> None:
+    with atomic(path) as scratch:
+        scratch.write_bytes(content)
+
+
 def require_vacant(folder: Path) -> None:
     """Refuse an output folder that holds something, before any long work is done for it."""
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
@@ -42,12 +51,13 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def write_manifest(folder: Path, kind: str, version: int, content: dict[str, Any], files: Iterable[str]) -> None:
+def write_manifest(folder: Path, kind: str, content: dict[str, Any], files: Iterable[str]) -> None:
     """Write `<kind>.json`, last of all, for the given files (relative to the folder)."""
-    manifest = {"format": version, **content, "files": {name: checksum(folder / name) for name in sorted(files)}}
+    manifest = {"format": FORMATS[kind], "time_step": DT, **content}
+    manifest["files"] = {name: checksum(folder / name) for name in sorted(files)}
     manifest = json.loads(json.dumps(manifest))  # as it will be read: keys become text
-    with atomic(folder / f"{kind}.json") as scratch:
-        scratch.write_text(json.dumps(manifest | {"checksum": _digest(manifest)}, indent=1) + "\n", encoding="utf-8")
+    text = json.dumps(manifest | {"checksum": _digest(manifest)}, indent=1) + "\n"
+    write_whole(folder / f"{kind}.json", text.encode())
 
 
 def _digest(manifest: dict[str, Any]) -> str:
@@ -55,23 +65,25 @@ def _digest(manifest: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-def read_manifest(folder: Path, kind: str, version: int, verify: bool = True) -> dict[str, Any]:
+def read_manifest(folder: Path, kind: str, verify: bool = True) -> dict[str, Any]:
     """Read `<kind>.json`. With `verify` off, the caller checks each file with `verified` when it needs it."""
     path = folder / f"{kind}.json"
     if not path.is_file():
         raise InputError(f"{folder} is not a {kind}: it has no {path.name}.")
     try:
         manifest: dict[str, Any] = json.loads(path.read_bytes())
-        newer = manifest["format"] > version
+        newer = manifest["format"] > FORMATS[kind]
         if not newer and manifest["checksum"] != _digest(manifest):
             raise ValueError("it is not as it was written")
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged ({error}). Restore the {kind} from a copy, or make it again.") from None
     if newer:
         raise InputError(
-            f"{folder} has {kind} format {manifest['format']}, and this release reads up to {version}. "
+            f"{folder} has {kind} format {manifest['format']}, and this release reads up to {FORMATS[kind]}. "
             "Upgrade corner-metadrive."
         )
+    if (step := manifest.get("time_step", FORMAT_1_STEP)) != DT:
+        raise InputError(f"{folder} has frames {step} s apart, and this release steps by {DT} s. Make it again.")
     for name in manifest["files"] if verify else ():
         verified(folder, manifest, name)
     return manifest

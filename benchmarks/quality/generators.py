@@ -12,7 +12,6 @@ from torch import Tensor, nn
 from corner_metadrive.generator.basis import decode
 from corner_metadrive.generator.denoiser import CHANNELS, CONDITION, Denoiser, condition
 from corner_metadrive.generator.schedule import clean_estimate, ddim_step
-from corner_metadrive.generator.settings import Request
 from corner_metadrive.generator.training import _square_root, train_denoiser
 from corner_metadrive.library.library import Library
 from corner_metadrive.library.recipes import PAPER
@@ -20,6 +19,7 @@ from corner_metadrive.reference.features import features
 from corner_metadrive.reference.layers import Attention
 from corner_metadrive.reference.optimize import Group, optimize
 from corner_metadrive.reference.schedule import Schedule
+from corner_metadrive.request import Request
 from corner_metadrive.risk.kinematics import Kinematics, by_vehicle_count
 from corner_metadrive.scene import Floats, Scenario
 
@@ -48,18 +48,21 @@ class Baseline:
     def generate(self, library: Library, requests: Sequence[Request]) -> list[Scenario]:
         scenarios = {}
         for group in by_vehicle_count([request.history for request in requests]):
-            for index, coefficients in zip(group, self._coefficients([requests[i] for i in group]), strict=True):
+            for index, coefficients in zip(
+                group, self._coefficients(library, [requests[i] for i in group]), strict=True
+            ):
                 request = requests[index]
                 scored = library.score(request.history, np.moveaxis(decode(request.history, coefficients), 0, -1))
-                asked = {"p": request.p, "target": request.target, "draw": request.draw, "physical": request.physical}
-                scenarios[index] = replace(scored, **asked)
+                p, target = request.goal(scored.reference)
+                scenarios[index] = replace(scored, p=p, target=target, draw=request.draw, physical=request.physical)
         return [scenarios[index] for index in range(len(requests))]
 
     @torch.inference_mode()
-    def _coefficients(self, requests: list[Request]) -> Floats:
+    def _coefficients(self, library: Library, requests: list[Request]) -> Floats:
+        pairs = zip(requests, library.references([r.history for r in requests]), strict=True)
         arrays = (
             features(Kinematics([r.history for r in requests])),
-            [self.design.mask * condition(r.p, r.target, r.reference) for r in requests],
+            [self.design.mask * condition(*r.goal(reference), reference) for r, reference in pairs],
             [
                 np.random.default_rng([r.history.key, r.draw]).normal(size=(r.history.vehicles, CHANNELS))
                 for r in requests

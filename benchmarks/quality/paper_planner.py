@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corner_metadrive.campaign.rows import request_label
 from corner_metadrive.errors import InputError
-from corner_metadrive.library.evaluation import REQUESTS, Row
+from corner_metadrive.library.evaluation import Row
 from corner_metadrive.library.library import Library
+from corner_metadrive.request import PAPER_REQUESTS
 from corner_metadrive.risk.pet import min_pet
 from corner_metadrive.scene import DT, FRAMES, STEPS, STOPPED, TOLERANCE, Floats, History, Road, Scenario
 
@@ -217,7 +217,7 @@ def summarise(scenarios: Iterable[Scenario]) -> dict[str, Row]:
     """Table 6, a row for each request. A request whose target is a crash counts like any other."""
     groups = defaultdict(list)
     for scenario in scenarios:
-        groups[request_label(scenario)].append(scenario)
+        groups[scenario.label()].append(scenario)
     return {request: _row(group) for request, group in groups.items()}
 
 
@@ -241,7 +241,7 @@ def _row(scenarios: list[Scenario]) -> Row:
 
 def library_rows(library: Library, histories: Sequence[History], draws: int | Sequence[int]) -> dict[str, Row]:
     """The rows of the recorded futures and of the paper's five requests."""
-    return summarise([*map(library.recorded, histories), *library.generate_many(histories, REQUESTS, draws)])
+    return summarise([*map(library.recorded, histories), *library.generate_many(histories, PAPER_REQUESTS, draws)])
 
 
 def main(arguments: list[str] | None = None) -> None:

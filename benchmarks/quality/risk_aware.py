@@ -17,11 +17,11 @@ from corner_metadrive.generator.sampler import Generator, _noise
 from corner_metadrive.generator.schedule import noised
 from corner_metadrive.generator.training import NULL_SHARE, examples
 from corner_metadrive.library.models import Models
-from corner_metadrive.library.requests import Asked
 from corner_metadrive.library.training import Training
 from corner_metadrive.recordings.clipset import Clips
 from corner_metadrive.reference.optimize import Group, optimize
 from corner_metadrive.reference.schedule import Schedule
+from corner_metadrive.request import RequestGrid
 from corner_metadrive.risk.kinematics import by_vehicle_count
 from corner_metadrive.scene import Floats
 
@@ -59,14 +59,15 @@ def fine_tuned(models: Models, training: Training, schedule: Schedule = SCHEDULE
 
 def _with_guided(models: Models, clips: Clips, labels: Floats, draw: int) -> list[Group]:
     """The natural examples, each with the noise, the condition and the guided coefficients of every request."""
-    histories, asked = [clip.history for clip in clips], Asked.of(REQUESTS, [draw], "pet", None)
+    histories = [clip.history for clip in clips]
     references, groups = models.references["pet"](histories), []
     for rows, natural in zip(by_vehicle_count(histories), examples(clips, labels), strict=True):
-        requests = [request for row in rows for request in asked.requests(histories[row], references[row])]
+        requests = list(RequestGrid([histories[row] for row in rows], "p", REQUESTS, [draw]))
+        theirs = [references[row] for row in rows for _ in REQUESTS]
         columns = (
             [_noise(request, 1) for request in requests],
-            [condition(request.p, request.target, request.reference) for request in requests],
-            [encode(each.history, np.moveaxis(each.positions, -1, 0)) for each in models.generator(requests)],
+            [condition(*request.goal(each), each) for request, each in zip(requests, theirs, strict=True)],
+            [encode(each.history, np.moveaxis(each.positions, -1, 0)) for each in models.generator(requests, theirs)],
         )
         tensors = (torch.from_numpy(np.asarray(column, np.float32)).unflatten(0, (len(rows), -1)) for column in columns)
         groups.append((*natural, *tensors))

@@ -8,14 +8,15 @@ import numpy as np
 
 from corner_metadrive.distribution import Distribution
 from corner_metadrive.errors import InputError
-from corner_metadrive.library.evaluation import REQUESTS, Row, evaluate, realization_row, reference_row
+from corner_metadrive.library.evaluation import Row, evaluate, realization_row, reference_row
 from corner_metadrive.library.library import Library
 from corner_metadrive.library.realism import realism_row
 from corner_metadrive.library.recipes import PAPER
-from corner_metadrive.library.requests import Asked
 from corner_metadrive.reference.range_query import RangeQuery
-from corner_metadrive.risk.scores import cluster_means, crps
+from corner_metadrive.request import PAPER_REQUESTS, RequestGrid
+from corner_metadrive.risk.scores import crps
 from corner_metadrive.scene import Floats, History, Scenario
+from corner_metadrive.stats import cluster_means, half_width
 
 from . import paper_planner
 from .generators import DESIGNS
@@ -115,14 +116,10 @@ class Study:
 
     @cached_property
     def futures(self) -> dict[str, list[Scenario]]:
-        return {name: self._generated(name, p=REQUESTS) for name in DESIGNS}
+        return {name: self._generated(name, "p", PAPER_REQUESTS) for name in DESIGNS}
 
-    def _generated(
-        self, name: str, p: Sequence[float] | None = None, pet: Sequence[float] | None = None
-    ) -> list[Scenario]:
-        asked = Asked.of(p, self.draw_numbers, "pet", None, pet=pet)
-        pairs = zip(self.sample, self.library.references(self.sample), strict=True)
-        requests = [request for pair in pairs for request in asked.requests(*pair)]
+    def _generated(self, name: str, by: str, values: Sequence[float]) -> list[Scenario]:
+        requests = list(RequestGrid(self.sample, by, values, self.draw_numbers))
         return self.workshop.generator(name).generate(self.library, requests)
 
     def _realization(self) -> list[Measured]:
@@ -141,7 +138,7 @@ class Study:
         return self._evaluated("ttc")
 
     def _planner(self) -> list[Measured]:
-        rade = paper_planner.summarise(self._generated("RADE", pet=RADE_TARGETS))
+        rade = paper_planner.summarise(self._generated("RADE", "pet", RADE_TARGETS))
         rows = [Measured(f"RADE, {request}", row) for request, row in rade.items()]
         for variant, library in self.variants:
             driven = paper_planner.library_rows(library, self.sample, self.draw_numbers)
@@ -153,7 +150,8 @@ def crps_gain(histories: list[History], values: Floats, ours: list[Distribution]
     scores = np.array([list(map(crps, each, values)) for each in (ours, papers)]).T
     means = np.vstack([scores.mean(axis=0), cluster_means(scores, [history.cluster for history in histories])])
     change = means[:, 0] / means[:, 1] - 1
-    low, high = np.quantile(change[1:], [0.025, 0.975])
+    spread = half_width(change[1:], len({history.cluster for history in histories}))
+    low, high = change[0] - spread, change[0] + spread
     return (
         f"against the range-query reference, on {len(values):,} clips: CRPS {means[0, 0]:.4f} s against "
         f"{means[0, 1]:.4f} s, {change[0]:+.1%} (paired 95 % interval {low:+.1%} to {high:+.1%})."

@@ -19,7 +19,7 @@ from corner_metadrive.library.recipes import PAPER, recipe_named
 from corner_metadrive.library.roles import Traffic
 from corner_metadrive.library.store import WEIGHTS
 from corner_metadrive.library.training import Training
-from corner_metadrive.reference.model import Reference
+from corner_metadrive.reference.model import ReferenceModel
 from corner_metadrive.reference.optimize import Group
 from corner_metadrive.reference.range_query import RangeQuery
 from corner_metadrive.reference.schedule import Schedule
@@ -60,7 +60,7 @@ class Workshop:
     def examples(self) -> tuple[list[Group], list[Group]]:
         return self.training.examples()
 
-    def reference(self, kind: type[RangeQuery]) -> Reference:
+    def reference(self, kind: type[RangeQuery]) -> ReferenceModel:
         """Trained and calibrated by the paper's recipe."""
         (fit, stop, calibrate), schedule = self.training.outcomes, self._in_epochs(PAPER.reference)
         about, risk, name = self.library.manifest, RISKS["pet"], kind.__name__

@@ -2,8 +2,8 @@
 
 import time
 
-from corner_metadrive.library.evaluation import REQUESTS
 from corner_metadrive.library.library import Library
+from corner_metadrive.request import PAPER_REQUESTS
 
 from .rows import Row
 
@@ -13,13 +13,13 @@ HISTORIES = 48
 
 def rows(stock: float) -> list[Row]:
     library, found = Library.open(), []
-    library.generate_many(library.sample(4, "dev"), REQUESTS)
+    library.generate_many(library.sample(4, "dev"), PAPER_REQUESTS)
     for label, counts in SCENES.items():
         histories = library.sample(2 * HISTORIES, seed=7, where=lambda history, n=counts: history.vehicles in n)
         start = time.process_time()
-        batch = library.generate_many(histories[::2], REQUESTS, 3)
+        batch = library.generate_many(histories[::2], PAPER_REQUESTS, 3)
         middle = time.process_time()
-        alone = [library.generate(history, REQUESTS[i % 5]) for i, history in enumerate(histories[1::2])]
+        alone = [library.generate(history, PAPER_REQUESTS[i % 5]) for i, history in enumerate(histories[1::2])]
         each = {
             ("in a batch", 100): (middle - start) / len(batch),
             ("alone", 20): (time.process_time() - middle) / len(alone),

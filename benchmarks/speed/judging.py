@@ -1,6 +1,5 @@
 """IDM/MOBIL's step, and judging small and large runs."""
 
-import json
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -8,14 +7,14 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks.speed.rows import Row, cpu_seconds
-from corner_metadrive.campaign.compare import compare
-from corner_metadrive.campaign.gate_output import write_junit, write_verdict
-from corner_metadrive.campaign.run import EPISODES, MANIFEST, Run
-from corner_metadrive.campaign.sweep import run_scenarios
-from corner_metadrive.episode.batch import Episodes
-from corner_metadrive.library.scenario_store import write_table
+from corner_metadrive.gate.compare import compare
+from corner_metadrive.gate.output import write_junit, write_verdict
 from corner_metadrive.planning.idm_mobil import IDMMobil
+from corner_metadrive.runs.run import EPISODES, Run
+from corner_metadrive.scenario_store import write_table
+from corner_metadrive.sim.batch import Episodes
 from corner_metadrive.storage import write_manifest
+from corner_metadrive.studies.sweep import run_scenarios
 from tests.scenes import Car, scenario
 
 BATCH, CALLS, DRIVEN = 128, 1000, 100
@@ -68,7 +67,6 @@ def _repeated(run: Run, size: int, folder: Path) -> Path:
     table = pl.concat([run.episodes] * (size // DRIVEN), rechunk=True)
     table = table.with_columns(history=index, episode_id=pl.format("h{}", index), cluster=pl.format("c{}", index // 50))
     write_table(folder / EPISODES, table)
-    manifest = json.loads((run.path / MANIFEST).read_bytes())
     content = {"settings": run.settings, "notices": run.notices, "parts": [size]}
-    write_manifest(folder, "run", manifest["format"], content, [EPISODES])
+    write_manifest(folder, "run", content, [EPISODES])
     return folder

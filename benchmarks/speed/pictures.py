@@ -11,11 +11,11 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks.speed.rows import Row
-from corner_metadrive.campaign.run import Run
-from corner_metadrive.campaign.sweep import sweep
 from corner_metadrive.report.page import write_report
 from corner_metadrive.report.video import render_video
+from corner_metadrive.runs.run import Run
 from corner_metadrive.scene import HORIZON
+from corner_metadrive.studies.sweep import sweep
 
 LARGE = 100_000  # episodes
 

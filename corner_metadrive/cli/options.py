@@ -1,8 +1,10 @@
-"""Options that several commands share. Each command gives the default: `planner: Planner = "idm-mobil"`."""
+"""The flags that commands share. Those of a run come from `RunOptions`, by `@takes`."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,57 +12,51 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from corner_metadrive.errors import InputError
+from corner_metadrive.options import OPTIONS, RunOptions
 
-
-def _option(name: str, metavar: str, text: str) -> Any:
-    return Option(*name.split(), metavar=metavar, help=text)
-
+RUN_OPTIONS = [name for name, option in OPTIONS.items() if option.help]
+SPELLINGS = {"planner_args": ["--planner-arg"], "out": ["--out", "-o"]}
 
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder that a sweep or a test wrote.")]
-Episode = Annotated[str | None, _option("--episode", "ID", "An episode_id of the run. The worst by default.")]
+Episode = Annotated[str | None, Option(metavar="ID", help="An episode_id of the run. The worst by default.")]
+Planner = Annotated[str, Option(metavar="P", help="idm-mobil, file.py:Name, package.module:Name or exec:COMMAND.")]
+Histories = Annotated[int | None, Option(metavar="N", help="How many histories to sample.")]
+Draws = Annotated[int, Option(metavar="N", help="Futures per history and request.")]
+Risk = Annotated[str | None, Option(metavar="NAME", help="What percentiles refer to: pet, the default, or ttc.")]
+Encounter = Annotated[str | None, Option(metavar="KIND", help="Ask for one kind: cut_in, lead_brake or follower.")]
+Margin = Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="In place of the suite's margin. Repeatable.")]
 
-Data = Annotated[
-    Path | None,
-    _option("--data", "D", "A library, or recordings (fitted once, then cached). The bundled traffic by default."),
-]
-Models = Annotated[
-    Path | None,
-    _option("--models", "LIBRARY", "Run the recordings under this library's models. Percentiles are uncalibrated."),
-]
-Device = Annotated[str, _option("--device", "NAME", "Where the networks run: cpu, or cuda.")]
-Split = Annotated[str, _option("--split", "test|dev", "The pool that histories come from.")]
-Histories = Annotated[int | None, _option("--histories", "N", "How many histories to sample.")]
-Draws = Annotated[int, _option("--draws", "N", "Futures per history and request.")]
-Seed = Annotated[int, _option("--seed", "N", "Seeds every random choice.")]
-P = Annotated[str | None, _option("--p", "0.1,0.5,0.9", "Percentiles to request; higher is more critical.")]
-Risk = Annotated[str, _option("--risk", "pet|ttc", "The risk measure that percentiles refer to.")]
-Encounter = Annotated[
-    str | None, _option("--encounter", "KIND", "Ask for one kind of encounter: cut_in, lead_brake or follower.")
-]
 
-Planner = Annotated[str, _option("--planner", "P", "idm-mobil, file.py:Name, package.module:Name or exec:COMMAND.")]
-PlannerArgs = Annotated[
-    list[str] | None,
-    _option("--planner-arg", "NAME=VALUE", "An argument of the planner's constructor: JSON, or else text. Repeatable."),
-]
-Sim = Annotated[str, _option("--sim", "metadrive|batched", "Drive in MetaDrive, or by the same rules without it.")]
-Physics = Annotated[str, _option("--physics", "kinematic|bullet", "What moves the ego. Bullet needs MetaDrive.")]
-Traffic = Annotated[
-    str, _option("--traffic", "scripted|reactive", "Reactive vehicles brake for an ego that leaves the script.")
-]
-Timeout = Annotated[float, _option("--timeout", "SECONDS", "The time that one episode may take.")]
-Workers = Annotated[
-    int | None, _option("--workers", "N", "Processes, one planner each. One per core by default, two at most.")
-]
-Ray = Annotated[str | None, _option("--ray", "ADDRESS", "Run the workers on this Ray cluster.")]
+def takes(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command the flags of these run options. Those that the user gives arrive in its `**options`.
 
-Out = Annotated[Path | None, _option("--out -o", "RUN", "The folder to write. A new one under runs/ by default.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace the run that the folder holds.")]
-Resume = Annotated[
-    bool,
-    Option("--resume", help="Keep the folder's finished episodes, even if the planner is not known to be the same."),
-]
-Margin = Annotated[list[str] | None, _option("--margin", "NAME=VALUE", "In place of the suite's margin. Repeatable.")]
+    `out` always does: without the flag, it is a new folder under runs/.
+    """
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def with_options(**values: Any) -> None:
+            values = {name: value for name, value in values.items() if value is not None or name not in names}
+            if "planner_args" in values:
+                values["planner_args"] = planner_arguments(values["planner_args"])
+            if "out" not in names:
+                return command(**values)
+            with run_folder(values.pop("out", None), command.__name__) as out:
+                return command(**values, out=out)
+
+        *own, _ = signature(command).parameters.values()
+        with_options.__signature__ = Signature([*own, *map(_parameter, names)])  # type: ignore[attr-defined]
+        return with_options
+
+    return decorate
+
+
+def _parameter(name: str) -> Parameter:
+    option, default = OPTIONS[name], getattr(RunOptions, name)
+    text = option.help if default is None or option.kind is bool else f"{option.help}  [default: {default}]"
+    spellings = SPELLINGS.get(name, [f"--{name.replace('_', '-')}"])
+    flag = Option(*spellings, metavar="|".join(option.choices) or option.metavar or None, help=text)
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[option.kind | None, flag])
 
 
 def numbers(text: str | None, option: str) -> list[float] | None:

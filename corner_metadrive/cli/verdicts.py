@@ -8,8 +8,8 @@ from typer import Exit, Option, Typer
 from typer.main import get_command
 
 if TYPE_CHECKING:
-    from corner_metadrive.campaign.gate_verdict import Comparison
-    from corner_metadrive.campaign.run import Run
+    from corner_metadrive.gate.verdict import Comparison
+    from corner_metadrive.runs.run import Run
 
 READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
 FOLDER_PARAMETER = {"test": "out", "compare": "candidate"}  # of the run that gets the verdict
@@ -19,9 +19,9 @@ Junit = Annotated[Path | None, Option(metavar="FILE", dir_okay=False, help="Also
 
 def conclude(run: "Run", comparison: "Comparison", junit: Path | None) -> NoReturn:
     """The files come first, so that no verdict is printed which the exit code then contradicts."""
-    from corner_metadrive.campaign.gate_output import as_text, write_junit, write_verdict
-    from corner_metadrive.campaign.run_folder import SUMMARY, holds_our_summary
+    from corner_metadrive.gate.output import as_text, write_junit, write_verdict
     from corner_metadrive.report.page import write_report
+    from corner_metadrive.runs.folder import SUMMARY, holds_our_summary
 
     try:
         report = write_report(run, comparison)
@@ -41,7 +41,7 @@ def withdraw(app: Typer, arguments: list[str], reason: str) -> None:
     """If these arguments ask for a verdict, make its files say that there is none. They need not be valid."""
     if not arguments or arguments[0] not in FOLDER_PARAMETER or "--help" in arguments:
         return
-    from corner_metadrive.campaign.gate_output import withdraw_verdict
+    from corner_metadrive.gate.output import withdraw_verdict
 
     command = get_command(app).commands[arguments[0]]  # type: ignore[attr-defined]
     lenient = {"resilient_parsing": True, "ignore_unknown_options": True, "allow_extra_args": True}

@@ -1,21 +1,19 @@
 """`gym.make("CornerPercentile-v0")`."""
 
 from array import array
-from collections.abc import Sequence
-from pathlib import Path
-from types import EllipsisType
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
 import numpy as np
 
-from corner_metadrive.episode.batch import Episodes, as_actions, check_traffic
-from corner_metadrive.episode.observation import action_space, first_of, observation_space
-from corner_metadrive.episode.outcome import Outcome, info_row
-from corner_metadrive.episode.requests import Percentiles, Requests, SettableRequest
-from corner_metadrive.errors import InputError
-from corner_metadrive.library.library import Library
+from corner_metadrive.errors import InputError, check_choice
+from corner_metadrive.notices import caption
+from corner_metadrive.options import check_options
 from corner_metadrive.scene import DT, Scenario
+from corner_metadrive.sim.batch import Episodes, as_actions
+from corner_metadrive.sim.observation import action_space, first_of, observation_space
+from corner_metadrive.sim.outcome import Outcome, info_row
+from corner_metadrive.supply.requests import Requests, SettableRequest
 
 if TYPE_CHECKING:
     from corner_metadrive.plugin.world import World
@@ -43,7 +41,7 @@ class CornerPercentileEnv(SettableRequest, gymnasium.Env):
     End: terminated at first contact or when the ego's centre leaves the road, truncated at 6.96 s. The last step has
     `info["metrics"]`.
 
-    Arguments: `p` to `suite` choose the scenarios (see `Requests`). `interface="metadrive"` gives MetaDrive's lidar
+    Arguments: `p` and the others of `Requests` choose the scenarios. `interface="metadrive"` gives MetaDrive's lidar
     observation and [steering, throttle] at 10 Hz; `policy`, a MetaDrive `BasePolicy` class, implies it and drives in
     place of the actions. `physics` is "kinematic" or "bullet", `traffic` "scripted" or "reactive", and `view` "chase"
     or "top".
@@ -57,32 +55,26 @@ class CornerPercentileEnv(SettableRequest, gymnasium.Env):
 
     def __init__(
         self,
-        p: Percentiles | EllipsisType = ...,
-        data: str | Path | Library | None = None,
-        split: str = "dev",
-        risk: str = "pet",
-        encounter: str | None = None,
-        scenarios: Sequence[Scenario] | None = None,
-        suite: str | Path | None = None,
+        *,
         traffic: str = "scripted",
         interface: str | None = None,
         physics: str = "kinematic",
         policy: type | None = None,
         render_mode: str | None = None,
         view: str = "chase",
+        **requests: Any,
     ) -> None:
-        check_traffic(traffic)
+        check_options(traffic=traffic, physics=physics)
         interface = interface or ("corner" if policy is None else "metadrive")
-        _check("interface", interface, list(PERIODS))
-        _check("physics", physics, ["kinematic", "bullet"])
-        _check("render_mode", render_mode, [None, *self.metadata["render_modes"]])
-        _check("view", view, ["chase", "top"])
+        check_choice("interface", interface, PERIODS)
+        check_choice("render_mode", render_mode, [None, *self.metadata["render_modes"]])
+        check_choice("view", view, ["chase", "top"])
         if policy is not None and interface != "metadrive":
             raise InputError("A MetaDrive policy acts in MetaDrive's terms. Use it with interface='metadrive'.")
-        self.requests = Requests(p, data, split, risk, encounter, scenarios, suite)
+        self.requests = Requests(**requests)
         self.traffic, self.interface, self.physics, self.policy = traffic, interface, physics, policy
-        self.render_mode, self.view = render_mode, view
-        self.metadata = self.metadata | {"render_fps": round(1 / PERIODS[interface])}
+        self.render_mode, self.view, self.period = render_mode, view, PERIODS[interface]
+        self.metadata = self.metadata | {"render_fps": round(1 / self.period)}
         if interface == "corner":
             self.observation_space, self.action_space = observation_space(), action_space()
         else:
@@ -156,7 +148,7 @@ class CornerPercentileEnv(SettableRequest, gymnasium.Env):
         # Only now, so that making an env is quick and leaves nothing that a fork would copy.
         from corner_metadrive.plugin.world import World
 
-        world = World(self.requests, self.traffic, self.physics, PERIODS[self.interface], self.policy)
+        world = World(self.requests, self.traffic, self.physics, self.period, self.policy)
         world.scenes.drive_on = self.drive_on
         return world
 
@@ -200,7 +192,7 @@ class CornerPercentileEnv(SettableRequest, gymnasium.Env):
             episodes.poses(0),
             ego=episodes.tracks[0, : episodes.frames[0] + 1, :5],
             metrics=self.outcome and self.outcome.metrics,
-            note="Simulated traffic" if any(line.startswith("Simulated") for line in self.requests.notices) else "",
+            note=caption(self.requests.notices),
         )
         if self.render_mode == "rgb_array":
             return frame
@@ -215,8 +207,3 @@ class CornerPercentileEnv(SettableRequest, gymnasium.Env):
             if part is not None:
                 part.close()
         self._window = self._camera = self._world = self._episodes = None
-
-
-def _check(name: str, value: object, choices: list[Any]) -> None:
-    if value not in choices:
-        raise InputError(f"Unknown {name} {value!r}. Choose one of {', '.join(map(repr, choices))}.")

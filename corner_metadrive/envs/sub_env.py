@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import gymnasium
 
-from corner_metadrive.episode.outcome import Outcome
-from corner_metadrive.episode.requests import Percentiles, Requests, SettableRequest
 from corner_metadrive.errors import InputError
 from corner_metadrive.scene import DT, Scenario
+from corner_metadrive.sim.outcome import Outcome
+from corner_metadrive.supply.requests import Percentiles, Requests, SettableRequest
 
 
 class Upcoming(NamedTuple):

@@ -12,14 +12,14 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from corner_metadrive.envs.sub_env import SubEnv, prepare
-from corner_metadrive.episode.batch import Episodes, check_traffic
-from corner_metadrive.episode.observation import action_space, observation_space
-from corner_metadrive.episode.outcome import SCHEMA, Outcome
-from corner_metadrive.episode.requests import Percentiles, Requests
-from corner_metadrive.episode.rules import Flags
-from corner_metadrive.errors import InputError
-from corner_metadrive.library.requests import count
+from corner_metadrive.errors import InputError, check_count
+from corner_metadrive.options import check_options
 from corner_metadrive.scene import STEPS, Scenario
+from corner_metadrive.sim.batch import Episodes
+from corner_metadrive.sim.observation import action_space, observation_space
+from corner_metadrive.sim.outcome import SCHEMA, Outcome
+from corner_metadrive.sim.rules import Flags
+from corner_metadrive.supply.requests import Percentiles, Requests
 
 # The single env's arguments that only MetaDrive can honour, with the values that ask nothing of it.
 WITHOUT_ENGINE = {
@@ -58,8 +58,8 @@ class CornerPercentileVectorEnv(VectorEnv):
                     f"{name}={value!r} needs MetaDrive, which the native vector env does without. "
                     "Pass vectorization_mode='async' or 'sync' to gym.make_vec."
                 )
-        check_traffic(traffic)
-        self.num_envs, self.traffic = count(num_envs, "num_envs", 1), traffic
+        check_options(traffic=traffic)
+        self.num_envs, self.traffic = check_count("num_envs", num_envs), traffic
         self.max_episode_steps = _step_limit(max_episode_steps)
         self.requests = Requests(**arguments)
         spaces = self.single_observation_space, self.single_action_space = observation_space(), action_space()
@@ -192,7 +192,7 @@ def _step_limit(max_episode_steps: int | None) -> int | None:
     """As `gym.make` reads it: None for the episode's length, and -1 for no limit."""
     if max_episode_steps is None:
         return STEPS
-    return None if max_episode_steps == -1 else count(max_episode_steps, "max_episode_steps", 1)
+    return None if max_episode_steps == -1 else check_count("max_episode_steps", max_episode_steps)
 
 
 def _seeds(seed: Any, num_envs: int) -> list[int | None]:

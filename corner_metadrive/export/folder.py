@@ -6,11 +6,11 @@ from pathlib import Path
 
 import polars as pl
 
-from corner_metadrive.campaign.run import Run
-from corner_metadrive.errors import InputError
+from corner_metadrive.errors import InputError, check_choice
 from corner_metadrive.export.scripts import Script
 from corner_metadrive.export.spreadsheet import write_csv
 from corner_metadrive.progress import tracked
+from corner_metadrive.runs.run import Run
 from corner_metadrive.storage import atomic, require_vacant
 
 FORMATS = ("scenarionet", "openscenario", "csv")
@@ -21,8 +21,7 @@ def export_run(
 ) -> Path:
     """Export the episodes with the given ids, in that order; by default all of them."""
     out = Path(out).expanduser()
-    if format not in FORMATS:
-        raise InputError(f"There is no export format {format!r}. Choose one of {', '.join(FORMATS)}.")
+    check_choice("export format", format, FORMATS)
     if format == "openscenario" and find_spec("scenariogeneration") is None:
         raise InputError("The OpenSCENARIO export needs an extra: pip install 'corner-metadrive[openscenario]'")
     require_vacant(out)

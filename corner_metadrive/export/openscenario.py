@@ -7,20 +7,19 @@ from xml.etree.ElementTree import Element, ElementTree, indent
 import numpy as np
 from scenariogeneration import xosc
 
-from corner_metadrive.episode.poses import HEADING, VX, VY, X, Y
-from corner_metadrive.episode.vehicle import MAX_ACCELERATION, MAX_STEERING, MIN_ACCELERATION, wheelbase
 from corner_metadrive.export.opendrive import road_of
 from corner_metadrive.export.scripts import Script
 from corner_metadrive.render.bodies import height_of
 from corner_metadrive.render.footage import TRUCK_LENGTH
-from corner_metadrive.scene import DT, FRAMES, HORIZON, Floats
+from corner_metadrive.scene import Floats
+from corner_metadrive.sim.poses import HEADING, VX, VY, X, Y
+from corner_metadrive.sim.vehicle import MAX_ACCELERATION, MAX_STEERING, MIN_ACCELERATION, wheelbase
 
 MINOR_VERSION = 2
 DECIMALS = 5  # a heading's last digit moves a truck's centre by under 0.1 mm
 MAX_SPEED = 100.0  # m/s; the format demands a limit, and our vehicles have none
 WHEEL_DIAMETER = 0.7  # m
 TRACK_SHARE = 0.85  # of the width
-TIMES = (np.arange(FRAMES) * DT).round(2).tolist()
 PARAMETER_TYPES = {str: "string", bool: "boolean", int: "int", float: "double"}
 AT_ONCE = xosc.TransitionDynamics(xosc.DynamicsShapes.step, xosc.DynamicsDimension.time, 0)
 
@@ -48,10 +47,10 @@ def _scenario(script: Script, title: str, road_file: str) -> Element:
         init.add_init_action(name, xosc.TeleportAction(path[0]))
         init.add_init_action(name, xosc.AbsoluteSpeedAction(np.hypot(*states[0, [VX, VY]]).round(DECIMALS), AT_ONCE))
         if row > 0:
-            act.add_maneuver_group(_follow(name, path))
+            act.add_maneuver_group(_follow(name, script.times, path))
     story = xosc.Story("Script")
     story.add_act(act)
-    storyboard = xosc.StoryBoard(init, _at(HORIZON, "stop"))
+    storyboard = xosc.StoryBoard(init, _at(script.scenario.duration, "stop"))
     storyboard.add_story(story)
     parts = (_parameters(script), entities, storyboard, xosc.RoadNetwork(road_file), xosc.Catalog())
     element: Element = xosc.Scenario(title, "corner-metadrive", *parts, osc_minor_version=MINOR_VERSION).get_element()
@@ -84,10 +83,10 @@ def _rear_axle(states: Floats, length: float) -> list[xosc.WorldPosition]:
     return [xosc.WorldPosition(x, y, h=h) for x, y, h in poses.round(DECIMALS).tolist()]
 
 
-def _follow(name: str, path: list[xosc.WorldPosition]) -> xosc.ManeuverGroup:
+def _follow(name: str, times: Floats, path: list[xosc.WorldPosition]) -> xosc.ManeuverGroup:
     """Be at each point at its time, whatever the ego does."""
     trajectory = xosc.Trajectory(f"{name}Trajectory", closed=False)
-    trajectory.add_shape(xosc.Polyline(TIMES, path))
+    trajectory.add_shape(xosc.Polyline(times.round(2).tolist(), path))
     action = xosc.FollowTrajectoryAction(trajectory, xosc.FollowingMode.position, xosc.ReferenceContext.absolute, 1, 0)
     event = xosc.Event(f"{name}Event", xosc.Priority.override)
     event.add_action(f"{name}Action", action)

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from corner_metadrive.episode.poses import HEADING, VX, VY, X, Y
 from corner_metadrive.export.scripts import Script
 from corner_metadrive.plugin.dataset import write_dataset
 from corner_metadrive.render.bodies import height_of
-from corner_metadrive.scene import DT, FRAMES, Floats
+from corner_metadrive.scene import DT, Floats
+from corner_metadrive.sim.poses import HEADING, VX, VY, X, Y
 
 DATASET, VERSION = "corner", "v1"
 POINT_SPACING = 10.0  # m along lanes and markings
@@ -36,7 +36,7 @@ def _description(script: Script) -> dict[str, Any]:
     return {
         "id": script.file_stem,
         "version": VERSION,
-        "length": FRAMES,
+        "length": len(script.times),
         "tracks": {name: _track(script, row, name) for row, name in enumerate(script.names)},
         "dynamic_map_states": {},
         "map_features": _road(script),
@@ -47,7 +47,7 @@ def _description(script: Script) -> dict[str, Any]:
             "sdc_id": script.names[0],
             "coordinate": "metadrive",
             "metadrive_processed": False,
-            "ts": np.arange(FRAMES) * DT,
+            "ts": script.times,
             "request": script.request,
             "notice": script.notice,
         },
@@ -59,15 +59,15 @@ def _track(script: Script, row: int, name: str) -> dict[str, Any]:
     return {
         "type": "VEHICLE",
         "state": {
-            "position": np.column_stack([states[:, [X, Y]], np.zeros(FRAMES)]),
+            "position": np.column_stack([states[:, [X, Y]], np.zeros(len(states))]),
             "velocity": states[:, [VX, VY]],
             "heading": states[:, HEADING],
-            "valid": np.ones(FRAMES, dtype=bool),
-            "length": np.full(FRAMES, length),
-            "width": np.full(FRAMES, width),
-            "height": np.full(FRAMES, height_of(length)),
+            "valid": np.ones(len(states), dtype=bool),
+            "length": np.full(len(states), length),
+            "width": np.full(len(states), width),
+            "height": np.full(len(states), height_of(length)),
         },
-        "metadata": {"type": "VEHICLE", "object_id": name, "track_length": FRAMES, "history": script.past[row]},
+        "metadata": {"type": "VEHICLE", "object_id": name, "track_length": len(states), "history": script.past[row]},
     }
 
 

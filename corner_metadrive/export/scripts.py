@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 import numpy as np
 
-from corner_metadrive.episode.poses import COLUMNS, write_script
-from corner_metadrive.scene import FRAMES, Floats, Scenario
+from corner_metadrive.scene import DT, Floats, Scenario
+from corner_metadrive.sim.poses import COLUMNS, write_script
 
 ROAD_BEHIND = 50.0  # m behind the last vehicle
 ROAD_AHEAD = 150.0  # m beyond the furthest that any is scripted to get, for an ego that drives faster
@@ -28,10 +28,14 @@ class Script:
         """A vehicle's number is its row in the scenario, like the episode table's `witness`."""
         return ["Ego", *(f"Vehicle{row}" for row in range(1, self.scenario.history.vehicles))]
 
+    @property
+    def times(self) -> Floats:
+        return np.arange(self.scenario.positions.shape[1], dtype=np.float64) * DT
+
     @cached_property
     def states(self) -> Floats:
-        """(vehicles, frames, columns of `episode.poses`): as an episode shows them, the generated ego included."""
-        states = np.empty((FRAMES, self.scenario.history.vehicles, COLUMNS))
+        """(vehicles, frames, columns of `sim.poses`): as an episode shows them, the generated ego included."""
+        states = np.empty((len(self.times), self.scenario.history.vehicles, COLUMNS))
         write_script(states, self.scenario)
         return states.swapaxes(0, 1)
 
@@ -51,7 +55,7 @@ class Script:
         scenario = self.scenario
         values: dict[str, str | int | float | None] = {
             "episode_id": self.episode_id,
-            "history": scenario.history.id,
+            "history": scenario.history.number,
             "p": scenario.p,
             "target": scenario.target,
             "draw": scenario.draw,

@@ -6,12 +6,12 @@ from corner_metadrive.distribution import Distribution
 from corner_metadrive.risk.conditions import COLUMNS, GROUND, LEAD, REAR, REAR_FRAME, SPAN, table
 from corner_metadrive.risk.encounter import BRAKE_DROP, BRAKE_FRAMES, SIDEWAYS
 from corner_metadrive.risk.kinematics import Kinematics
-from corner_metadrive.scene import DT, HORIZON, STEPS, Floats, History
+from corner_metadrive.scene import DT, HORIZON, STEPS, Floats, History, to_frames
 
 ROLLING = 8.0  # m/s: slower vehicles can neither brake by BRAKE_DROP nor change lane in time
 CLOSING = 1.0  # m/s² of relative acceleration that eligibility counts on
-LATEST_BRAKE = 110  # frame
-URGENT_START = 30.0  # frame by which an urgent leader brakes,
+LATEST_BRAKE = to_frames(4.4)  # a later one would not be over before the ego gets there
+URGENT_START = to_frames(1.2)  # by then an urgent leader brakes,
 URGENT_BRAKING, URGENT_DROP = 5.5, 20.0  # at so many m/s², until it has lost so many m/s or most of its speed
 URGENT_TTC, URGENT_CLOSING = 1.4, 5.0  # s and m/s, when an urgent cut-in reaches the ego's path
 

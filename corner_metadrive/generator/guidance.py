@@ -1,8 +1,15 @@
 """Risk guidance: the least surprising change to a future that puts its risk at the target.
 
-With lateral motion held, "the risk value is at least q" is a set of linear conditions, as are the limits. Raising the
-value is therefore one quadratic program. Lowering it is the same program with one decisive condition made an equality.
-Where that is costly or impossible, other lateral plans are tried.
+A future is x along the road and y across it, each (vehicles, frames). A change costs its squared surprise, in standard
+deviations of natural traffic (see `projection`), so 9 is a three-sigma move. `Guide.__call__` goes like this:
+
+1. Hold y. "The value is at least the target" is then a table of linear conditions on x (`Risk.conditions`), and so are
+   the limits. One quadratic program gives the cheapest x that meets them all: the floor.
+2. If the value was too low, the floor rests on one of the risk's conditions, and is the answer.
+3. If it was too high, some vehicle has to come nearer. Each decisive condition names one, the witness, and a moment.
+   Made an equality, it puts the value at the target. A closed form ranks them, and the best few are solved.
+4. The exact measure checks the result. A move can bring in conditions that were not in the table, so 1 to 3 may repeat.
+5. If that failed or cost more than a lane change does, other y are tried (`plans`), each by 1 to 4. The cheapest wins.
 """
 
 from collections.abc import Iterable
@@ -15,22 +22,23 @@ import numpy as np
 from corner_metadrive.generator.encounters import demands, possible_witnesses
 from corner_metadrive.generator.lanes import crossing_ego_lane, keeping_lane
 from corner_metadrive.generator.limits import Limits, drivable
-from corner_metadrive.generator.plans import CHANGE_COST, Plan, cut_ins, lane_plans, last_resorts
+from corner_metadrive.generator.plans import CHANGE_COST, LanePlan, cut_ins, lane_plans, last_resorts
 from corner_metadrive.generator.projection import Move, costs_alone, least_move
 from corner_metadrive.risk.conditions import DECISIVE, LEAD, LEAST, REAR, slack
 from corner_metadrive.risk.encounter import SIDEWAYS, gives_encounter
 from corner_metadrive.risk.measures import Risk
 from corner_metadrive.risk.pet import min_pet
-from corner_metadrive.risk.ttc_risk import holds_lanes
 from corner_metadrive.scene import Floats
 
 HIT = 2e-5  # of the cap: a value this near the target is the target
 TOUCHING = 1e-5  # m of slack
 UNWANTED_MARGIN = 0.003  # m kept by the vehicles that must not be the witness
-HOPELESS = 1e7
-WORTH_SAVING = 1.0
-THINNED = 6  # an estimate looks at one row in so many
-PLANS_SOLVED, WITNESSES_SOLVED = 4, 3
+HOPELESS = 1e7  # a cost that only a condition which nothing can move has
+WORTH_SAVING = 1.0  # of cost: for less, a future keeps its own lanes
+# Solving is what takes the time, so these bound how often it is done.
+PLANS_SOLVED, WITNESSES_SOLVED, PASSES = 4, 3, 3
+PROMISING = 0.8  # of the best cost so far: a witness whose estimate is higher could save little, and is not solved
+THINNED = 6  # an estimate looks at one row in so many, since rows of neighbouring frames are much alike
 
 
 class Guided(NamedTuple):
@@ -54,18 +62,18 @@ class Guide:
     encounter: str | None = None
     urgent: bool = False  # the encounter must also be one that an ego cannot coast through
     handicap: float = 0.0  # added to the cost of an encounter that the ego could evade
-    content: float = CHANGE_COST  # below this cost, no other lateral plan is looked for
+    good_enough: float = CHANGE_COST  # below this cost, no other lateral plan is looked for
 
     def __call__(self, x: Floats, y: Floats) -> Guided | None:
         """A sound future at the target, or None if none was found near this one."""
         history = self.limits.history
-        if self.risk.lanes_held or self.encounter:
+        if self.risk.keeps_lanes or self.encounter:
             crossing = crossing_ego_lane(history, y)
             cutting_in = possible_witnesses("cut_in", history)[crossing] & (self.encounter == "cut_in")
             y = keeping_lane(history, y, crossing[~cutting_in & (self.limits.across.mobility[crossing] > 0)])
         best = self._along(x, y)
-        lanes_held = self.risk.lanes_held or self.encounter in ("lead_brake", "follower")
-        if lanes_held or (best and best.cost < self.content):
+        may_change_lanes = self.risk.encounters and self.encounter in (None, "cut_in")
+        if not may_change_lanes or (best and best.cost < self.good_enough):
             return best
         if self.encounter == "cut_in":
             return self._best_of(best, ((plan.cost, plan) for plan in cut_ins(self.limits, x, y, self.target)))
@@ -74,10 +82,10 @@ class Guide:
             None, self._estimated(last_resorts(self.limits, x, y, self.target, self.at_ceiling))
         )
 
-    def _estimated(self, plans: Iterable[Plan]) -> Iterable[tuple[float, Plan]]:
+    def _estimated(self, plans: Iterable[LanePlan]) -> Iterable[tuple[float, LanePlan]]:
         return ((plan.cost + self._estimate(plan.x, plan.y), plan) for plan in plans)
 
-    def _best_of(self, best: Guided | None, plans: Iterable[tuple[float, Plan]]) -> Guided | None:
+    def _best_of(self, best: Guided | None, plans: Iterable[tuple[float, LanePlan]]) -> Guided | None:
         """Solve the few plans with the least estimates, as long as they might beat the best so far."""
         for estimate, plan in sorted(plans, key=itemgetter(0))[:PLANS_SOLVED]:
             if estimate >= (best.cost if best else np.inf):
@@ -91,19 +99,19 @@ class Guide:
         """The future within the limits, wherever its risk lies."""
         if repaired := self.limits.repaired(x, y):
             x, y = repaired[0].tracks, repaired[1]
-        return self._judged(x, y, 0.0)
+        return self._checked(x, y, 0.0)
 
     def _along(self, x: Floats, y: Floats) -> Guided | None:
         """Reach the target with this lateral plan. Stops, and vehicles that a move brings near, take another go."""
         cost = 0.0
-        for _ in range(3):
+        for _ in range(PASSES):
             if not (repaired := self.limits.repaired(x, y)):
                 return None
             repair, y, limits = repaired
             if not (move := self._reach(repair.tracks, y, limits)):
                 return None
             cost += repair.cost + move.cost
-            found = self._judged(move.tracks, y, cost)
+            found = self._checked(move.tracks, y, cost)
             if found.sound and self._hit(found.value):
                 return found
             x, y = found.x, found.y
@@ -124,6 +132,7 @@ class Guide:
         return rows, np.flatnonzero(wanted)
 
     def _reach(self, x: Floats, y: Floats, limits: Floats) -> Move | None:
+        """Steps 1 to 3: the cheapest move along x to the target, under the further conditions `limits`."""
         rows, decisive = self._conditions(x, y)
         if not (self.at_ceiling or len(decisive)):
             return None
@@ -133,17 +142,18 @@ class Guide:
             return floor
         candidates, best, least = rows[decisive], None, HOPELESS
         touching, handicaps = slack(floor.tracks, candidates) < TOUCHING, self._handicaps(y, candidates)
-        if (touching & (handicaps == 0)).any():
+        if (touching & (handicaps == 0)).any():  # step 2
             return floor
         costs = floor.cost + handicaps + costs_alone(floor.tracks, candidates, freedom.modes, freedom.mobility)
         for _ in range(WITNESSES_SOLVED):
-            if costs[cheapest := costs.argmin()] >= 0.8 * least:
+            if costs[cheapest := costs.argmin()] >= PROMISING * least:
                 break
             move = floor if touching[cheapest] else least_move(x, rows, freedom, decisive[cheapest])
             if move and move.cost + handicaps[cheapest] < least:
                 least = move.cost + handicaps[cheapest]
                 best = Move(move.tracks, least)
-            costs[(candidates[:, [LEAD, REAR]] == candidates[cheapest, [LEAD, REAR]]).all(axis=1)] = np.inf
+            same_pair = (candidates[:, [LEAD, REAR]] == candidates[cheapest, [LEAD, REAR]]).all(axis=1)
+            costs[same_pair] = np.inf  # the next try is another witness, not another moment
         return best
 
     def _handicaps(self, y: Floats, rows: Floats) -> Floats:
@@ -166,11 +176,11 @@ class Guide:
         lowering = costs_alone(x, candidates, modes, mobility).clip(0.0) + self._handicaps(y, candidates)
         return float(max(raising, lowering.min()))
 
-    def _judged(self, x: Floats, y: Floats, cost: float) -> Guided:
+    def _checked(self, x: Floats, y: Floats, cost: float) -> Guided:
         history = self.limits.history
         x, y = drivable(x, y)
         positions = np.stack([x, y], axis=-1)
-        sound = self.limits.kept_by(x, y) and (not self.risk.lanes_held or holds_lanes(history, positions))
+        sound = self.limits.kept_by(x, y) and self.risk.covers(history, positions)
         if sound and self.encounter:
             pet = min_pet(positions, history.sizes)
             sound = gives_encounter(self.encounter, positions, history.sizes, history.road, pet)

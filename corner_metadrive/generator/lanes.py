@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from corner_metadrive.generator.basis import TIMES
-from corner_metadrive.scene import DT, Floats, History
+from corner_metadrive.scene import DT, Floats, History, to_frames
 
 SETTLING = 3.0  # s to come to rest within a lane
 EDGE_ROOM = 0.1  # m between a settled vehicle and the marking
@@ -39,5 +39,5 @@ def keeping_lane(history: History, y: Floats, vehicles: np.ndarray | list[int]) 
 
 def crossing_ego_lane(history: History, y: Floats) -> np.ndarray:
     """The vehicles, the ego among them, that enter or leave the lane that the ego starts in."""
-    inside = history.road.lane_of(y[:, ::6]) == history.road.lane_of(y[0, 0])
+    inside = history.road.lane_of(y[:, :: to_frames(0.24)]) == history.road.lane_of(y[0, 0])
     return np.flatnonzero(inside.any(axis=1) & ~inside.all(axis=1))

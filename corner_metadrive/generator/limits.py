@@ -10,7 +10,7 @@ from corner_metadrive.generator.basis import LOCAL_MODES
 from corner_metadrive.generator.lanes import keeping_lane
 from corner_metadrive.generator.projection import Freedom, Move, keeps_to, least_move
 from corner_metadrive.risk.conditions import COLUMNS, GROUND, LEAD, REAR, SPAN, put, slack, table, with_room
-from corner_metadrive.scene import STEPS, Floats, History
+from corner_metadrive.scene import STEPS, Floats, History, to_frames
 
 BRAKING, SPEEDING_UP, SIDEWAYS = 7.0, 4.0, 3.0  # m/s²: together they stay under 8
 STEEPEST = 0.35  # lateral over longitudinal speed
@@ -19,7 +19,7 @@ ROAD_MARGIN = 0.002  # m
 NEAR = 25.0  # m: a pair with more room than this needs no condition
 DEEP = 0.4  # m: a side overlap beyond this is a lane change into someone, not wander
 LEEWAY = 0.02  # m/s over 0.2 s, by which clipping may take a vehicle past its acceleration limit
-ROAD_FRAMES = np.arange(12, STEPS + 1, 6)  # earlier frames are beyond help from a smooth move, and are clipped
+ROAD_FRAMES = np.arange(to_frames(0.48), STEPS + 1, to_frames(0.24))  # no smooth move helps sooner, so that is clipped
 NO_CONDITIONS = np.empty((0, COLUMNS))
 
 

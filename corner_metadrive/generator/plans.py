@@ -9,7 +9,7 @@ from corner_metadrive.generator.lanes import glide, keeping_lane
 from corner_metadrive.generator.limits import Limits
 from corner_metadrive.generator.projection import least_move
 from corner_metadrive.risk.conditions import COLUMNS, LEAD, LEAD_FRAME, REAR, table
-from corner_metadrive.scene import DT, HORIZON, STEPS, Floats
+from corner_metadrive.scene import DT, HORIZON, STEPS, Floats, to_frames
 
 # Plans are priced like moves, as squared surprise.
 KEEP_COST, CHANGE_COST, BRISK_COST = 6.0, 12.0, 24.0
@@ -25,20 +25,20 @@ SIDE_ROOM = 0.03  # m
 SLOT_ROOM = 2.0  # m between a vehicle that cuts in and the one beyond it
 
 
-class Plan(NamedTuple):
+class LanePlan(NamedTuple):
     cost: float
     x: Floats
     y: Floats
 
 
-def lane_plans(limits: Limits, x: Floats, y: Floats, target: float, budget: float) -> Iterator[Plan]:
+def lane_plans(limits: Limits, x: Floats, y: Floats, target: float, budget: float) -> Iterator[LanePlan]:
     """Staying in lane, and the lane changes that bear on the ego, as far as they cost less than `budget`."""
     road, free, (lengths, widths) = limits.history.road, limits.across.mobility > 0, limits.sizes
     lane, ego = road.lane_of(y[:, 0]), np.flatnonzero(free[:1])
     level = np.abs(y - y[0]).min(axis=1) < (widths + widths[0]) / 2 + 0.5
     straying = np.flatnonzero(free & level & ((lane != lane[0]) | (np.ptp(y, axis=1) > 1.0)))
     if len(straying):
-        yield Plan(KEEP_COST, x, keeping_lane(limits.history, y, np.union1d(straying, ego)))
+        yield LanePlan(KEEP_COST, x, keeping_lane(limits.history, y, np.union1d(straying, ego)))
     lags = (np.abs(x - x[0]) - (lengths[:, None] + lengths[0]) / 2) / _pace(x)
     off_target = np.abs(lags[:, STEPS // 4 :].min(axis=1).clip(0) - target)
     joining = free & (np.abs(lane - lane[0]) == 1) & (off_target < budget * LAG_PER_COST)
@@ -52,10 +52,10 @@ def lane_plans(limits: Limits, x: Floats, y: Floats, target: float, budget: floa
     for vehicle, to, changes in moves:
         for start, duration, cost in changes:
             if cost < budget:
-                yield Plan(cost, x, _changed(y, vehicle, start, duration, road.lane_centres[to]))
+                yield LanePlan(cost, x, _changed(y, vehicle, start, duration, road.lane_centres[to]))
 
 
-def cut_ins(limits: Limits, x: Floats, y: Floats, target: float, side: int = 1) -> Iterator[Plan]:
+def cut_ins(limits: Limits, x: Floats, y: Floats, target: float, side: int = 1) -> Iterator[LanePlan]:
     """A neighbour is brought level with a slot just ahead of the ego (or behind it, `side` -1), and moves into it."""
     history, (lengths, widths), lag = limits.history, limits.sizes, target / DT
     first_lane, last_lane = history.road.lane_of(y[:, [0, -1]].T)
@@ -73,23 +73,21 @@ def cut_ins(limits: Limits, x: Floats, y: Floats, target: float, side: int = 1) 
             level = np.abs(plan[vehicle] - y[0, -1]) < (widths[vehicle] + widths[0]) / 2
             if not level.any() or not 0 < (arrival := int(level.argmax())) + side * lag < STEPS:
                 continue
-            frames = np.arange(max(arrival - 15, 1), STEPS, 10)
-            theirs, ours, ego = (beyond, frames), (vehicle, frames), (0, arrival + side * lag)
-            slot = [
-                _in_order(side, (vehicle, arrival), ego, reach[0]),
-                _in_order(side, theirs, ours, reach[beyond] + SLOT_ROOM),
-                apart[~own | (apart[:, LEAD_FRAME] < arrival)],
-            ]
+            merging = np.arange(max(arrival - to_frames(0.6), 1), STEPS, to_frames(0.4))
+            at_the_target = _in_order(side, (vehicle, arrival), (0, arrival + side * lag), reach[0])
+            short_of_the_next = _in_order(side, (beyond, merging), (vehicle, merging), reach[beyond] + SLOT_ROOM)
+            clear_in_its_old_lane = apart[~own | (apart[:, LEAD_FRAME] < arrival)]
+            slot = np.concatenate([at_the_target, short_of_the_next, clear_in_its_old_lane])
             # A faster vehicle from behind is nearest at the end, so on arrival it only has to be no nearer.
-            if move := least_move(x, np.concatenate(slot), limits.along, equal=0 if side > 0 else -1):
-                yield Plan(cost + move.cost, move.tracks, plan)
+            if move := least_move(x, slot, limits.along, equal=0 if side > 0 else -1):
+                yield LanePlan(cost + move.cost, move.tracks, plan)
 
 
-def last_resorts(limits: Limits, x: Floats, y: Floats, target: float, at_ceiling: bool) -> Iterator[Plan]:
+def last_resorts(limits: Limits, x: Floats, y: Floats, target: float, at_ceiling: bool) -> Iterator[LanePlan]:
     """Plans that take a solve of their own to make, for when no simple one reaches the target."""
     for start in (y, keeping_lane(limits.history, y, np.flatnonzero(limits.across.mobility > 0))):
         if (cleared := _cleared(limits, x, start, target)) is not None:
-            yield Plan(BRISK_COST, x, cleared)
+            yield LanePlan(BRISK_COST, x, cleared)
             yield from () if at_ceiling else lane_plans(limits, x, cleared, target, BRISK_COST)
     for side in () if at_ceiling else (1, -1):
         yield from cut_ins(limits, x, y, target, side)

@@ -23,7 +23,7 @@ from corner_metadrive.risk.conditions import (
     reading,
     slack,
     slack_of,
-)  # fmt: skip
+)
 from corner_metadrive.scene import DT, STEPS, Floats, Ints
 
 PRECISION = 2e-6  # m, or m/s
@@ -126,10 +126,8 @@ def _add_broken(
         for early in range(0, STEPS - SPAN, SPAN):
             late = min(early + SPAN, STEPS - SPAN)
             gained = (track[late + SPAN] - track[late] - track[early + SPAN] + track[early]) / (SPAN * DT)
-            least, most = (
-                accelerations[vehicle, 0] * (late - early) * DT,
-                accelerations[vehicle, 1] * (late - early) * DT,
-            )
+            least = accelerations[vehicle, 0] * (late - early) * DT
+            most = accelerations[vehicle, 1] * (late - early) * DT
             if not least - tolerance <= gained <= most + tolerance and count < len(working):
                 lead, rear, bound = (late, early, least) if gained < least else (early, late, -most)
                 count = put(working, count, vehicle, lead + SPAN / 2, vehicle, rear + SPAN / 2, bound, 0.0)

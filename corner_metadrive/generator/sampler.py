@@ -8,21 +8,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from corner_metadrive.distribution import Distribution
 from corner_metadrive.generator.basis import BASIS, decode, encode
 from corner_metadrive.generator.denoiser import CHANNELS, NULL, Denoiser, condition
 from corner_metadrive.generator.guidance import Guide, Guided
 from corner_metadrive.generator.limits import Limits
 from corner_metadrive.generator.plans import BRISK_COST
 from corner_metadrive.generator.schedule import clean_estimate, ddim_step
-from corner_metadrive.generator.settings import Request, Sampling
+from corner_metadrive.generator.settings import Sampling
 from corner_metadrive.numerics import default_float_errors
 from corner_metadrive.reference.features import features
+from corner_metadrive.request import Request, pieces
 from corner_metadrive.risk.kinematics import Kinematics, by_vehicle_count
 from corner_metadrive.risk.measures import risk_named
-from corner_metadrive.scene import MAX_VEHICLES, PHYSICAL_TOLERANCE, TAIL, Floats, Scenario
+from corner_metadrive.scene import DEFAULT_RISK, MAX_VEHICLES, PHYSICAL_TOLERANCE, TAIL, Floats, Scenario
 
 CHUNK = 256  # requests denoised at once
-URGENT_TRIES = 2
+URGENT_TRIES = 2  # of the four noise paths
 NEARING_STEPS = 5  # halvings towards a target that could not be reached
 
 
@@ -34,25 +36,25 @@ class Generator:
         self.modes = denoiser.surprise[0].double().numpy() @ BASIS
 
     @default_float_errors
-    def __call__(self, requests: Sequence[Request]) -> list[Scenario]:
+    def __call__(self, requests: Sequence[Request], references: Sequence[Distribution]) -> list[Scenario]:
         """One scenario a request. One that a noise path leaves off its target gets another, up to `sampling.tries`."""
         done: dict[int, Scenario] = {}
         pending = list(range(len(requests)))
         for attempt in range(1, self.sampling.tries + 1):
             for group in by_vehicle_count([requests[index].history for index in pending]):
-                for start in range(0, len(group), CHUNK):
-                    chunk = [pending[row] for row in group[start : start + CHUNK]]
-                    for index, scenario in zip(chunk, self._sample([requests[i] for i in chunk], attempt), strict=True):
+                for chunk in pieces([pending[row] for row in group], CHUNK):
+                    sampled = self._sample([(requests[index], references[index]) for index in chunk], attempt)
+                    for index, scenario in zip(chunk, sampled, strict=True):
                         best = min(done.get(index, scenario), scenario, key=_shortfall)
                         done[index] = best if best.tries == attempt else replace(best, tries=attempt)
             pending = [index for index in pending if _shortfall(done[index]) > (False, False, PHYSICAL_TOLERANCE)]
         return [done[index] for index in range(len(requests))]
 
     @torch.inference_mode()
-    def _sample(self, requests: list[Request], attempt: int) -> list[Scenario]:
-        sampling, guides = self.sampling, [self._guide(request, attempt) for request in requests]
-        tokens = self._tokens(requests)
-        noisy = self._tensor([_noise(request, attempt) for request in requests])
+    def _sample(self, pairs: list[tuple[Request, Distribution]], attempt: int) -> list[Scenario]:
+        sampling, tokens = self.sampling, self._tokens(pairs)
+        guides = [self._guide(*pair, attempt) for pair in pairs]
+        noisy = self._tensor([_noise(request, attempt) for request, _ in pairs])
         times = torch.linspace(1, 0, sampling.steps + 1, dtype=torch.float64, device=self.device)
         for left, time, next_time in zip(range(sampling.steps, 0, -1), times, times[1:], strict=False):
             v = self.denoiser(noisy.repeat(len(tokens) // len(noisy), 1, 1), time, tokens)
@@ -62,36 +64,38 @@ class Generator:
             if 1 < left <= sampling.guided_steps:
                 guided = self._steered(guides, clean, separate=left <= sampling.separated_steps)
             noisy = ddim_step(noisy, clean, guided, time, next_time)
-        futures = (
-            self._final(guide, *tracks) for guide, tracks in zip(guides, self._tracks(guides, clean), strict=True)
-        )
-        return [
-            Scenario(
-                r.history, future.positions, r.reference, future.value, r.p, r.target, r.draw, r.risk, r.encounter,
-                attempt, future.sound, r.physical,
-            )
-            for r, future in zip(requests, futures, strict=True)
-        ]  # fmt: skip
+        scenarios = []
+        for (request, reference), guide, tracks in zip(pairs, guides, self._tracks(guides, clean), strict=True):
+            future, (p, target) = self._final(guide, *tracks), request.goal(reference)
+            asked = {name: getattr(request, name) for name in ("draw", "risk", "encounter", "physical")}
+            made = request.history, future.positions, reference, future.value
+            scenarios.append(Scenario(*made, p, target, tries=attempt, sound=future.sound, **asked))
+        return scenarios
 
-    def _tokens(self, requests: list[Request]) -> Tensor:
+    def _tokens(self, pairs: list[tuple[Request, Distribution]]) -> Tensor:
         """The conditioned tokens, followed by the null branch's if the two are to be combined."""
-        rows = {history: row for row, history in enumerate(dict.fromkeys(request.history for request in requests))}
-        null = self.denoiser.read(self._tensor(features(Kinematics(list(rows)))))[[rows[r.history] for r in requests]]
+        histories = [request.history for request, _ in pairs]
+        rows = {history: row for row, history in enumerate(dict.fromkeys(histories))}
+        null = self.denoiser.read(self._tensor(features(Kinematics(list(rows)))))[[rows[each] for each in histories]]
         if self.sampling.scale == 0:
             return null
         # The denoiser learnt from PET labels, so any other measure goes through the null branch (paper 5.8).
-        asked = [condition(r.p, r.target, r.reference) if r.risk == "pet" else NULL for r in requests]
+        asked = [
+            condition(*request.goal(reference), reference) if request.risk == DEFAULT_RISK else NULL
+            for request, reference in pairs
+        ]
         conditioned = self.denoiser.conditioned(null, self._tensor(asked))
         return conditioned if self.sampling.scale == 1 else torch.cat([conditioned, null])
 
-    def _guide(self, request: Request, attempt: int) -> Guide:
+    def _guide(self, request: Request, reference: Distribution, attempt: int) -> Guide:
+        p, target = request.goal(reference)
         limits = Limits.of(request.history, self.modes, self.sampling.ego_mobility)
-        at_ceiling = request.target >= request.reference.top and request.reference.levels[-1] < 1
+        at_ceiling = target >= reference.top and reference.levels[-1] < 1
         # Where an urgent encounter cannot be had, the later paths settle for an ordinary one.
-        urgent = request.p > TAIL and attempt <= URGENT_TRIES
-        handicap = self.sampling.handicap * max(2 * request.p - 1, 0.0) * (request.encounter is None)
-        limits = limits if request.target else replace(limits, first=1)  # a target of zero is a crash
-        return Guide(limits, risk_named(request.risk), request.target, at_ceiling, request.encounter, urgent, handicap)
+        urgent = p > TAIL and attempt <= URGENT_TRIES
+        handicap = self.sampling.handicap * max(2 * p - 1, 0.0) * (request.encounter is None)
+        limits = limits if target else replace(limits, first=1)  # a target of zero is a crash
+        return Guide(limits, risk_named(request.risk), target, at_ceiling, request.encounter, urgent, handicap)
 
     def _steered(self, guides: list[Guide], clean: Tensor, separate: bool) -> Tensor:
         steered = []
@@ -103,7 +107,7 @@ class Generator:
     def _final(self, guide: Guide, x: Floats, y: Floats) -> Guided:
         """The future at its target or, failing that, as near it as a few halvings get."""
         if self.sampling.guided_steps > 1:  # an earlier step has weighed the lateral plans
-            guide = replace(guide, content=BRISK_COST + guide.handicap)
+            guide = replace(guide, good_enough=BRISK_COST + guide.handicap)
         if self.sampling.guided_steps and (found := guide(x, y)):
             return found
         best, beyond = guide.only_repaired(x, y), guide.target

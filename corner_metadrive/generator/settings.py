@@ -1,21 +1,6 @@
-"""What the generator is asked for, and how it samples."""
+"""How the generator samples."""
 
 from dataclasses import dataclass
-
-from corner_metadrive.distribution import Distribution
-from corner_metadrive.scene import History
-
-
-@dataclass(frozen=True)
-class Request:
-    history: History
-    reference: Distribution
-    p: float
-    target: float
-    draw: int
-    risk: str = "pet"
-    encounter: str | None = None
-    physical: bool = False
 
 
 @dataclass(frozen=True)
@@ -25,7 +10,5 @@ class Sampling:
     guided_steps: int = 2  # the last so many have risk guidance
     separated_steps: int = 2  # and the last so many of those keep the vehicles apart
     ego_mobility: float = 0.15  # the planner replaces the ego, so guidance would rather move the others
-    handicap: float = (
-        16.0  # squared surprise that p = 1 pays for an encounter that a planner cannot evade; 0 at p = 0.5
-    )
+    handicap: float = 16.0  # what p = 1 pays for an encounter that a planner cannot evade; p = 0.5 pays nothing
     tries: int = 4  # noise paths for one request, at most

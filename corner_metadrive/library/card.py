@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from corner_metadrive.distribution import Distribution
-from corner_metadrive.risk.scores import PIT_LEVELS, TAIL_LEVELS, cluster_interval, cluster_means, crps, expected_pit
+from corner_metadrive.notices import Notice
+from corner_metadrive.risk.scores import PIT_LEVELS, TAIL_LEVELS, crps, expected_pit
 from corner_metadrive.scene import TAIL, Floats, History
+from corner_metadrive.stats import cluster_means, share_interval
 
 NEGLIGIBLE = 0.03  # in percentile: with enough clips any reference leaves its band, by amounts that do not matter
 TAIL_EGOS = 20  # held-out egos that must lie beyond a request for the data to support it
@@ -47,37 +49,36 @@ def make_card(histories: Sequence[History], references: Sequence[Distribution], 
         "crps": float(np.mean([crps(*pair) for pair in zip(references, values, strict=True)])),
         **calibration(expected_pit(below, at), clusters),
         "beyond": {
-            p: [float(b.mean()), *cluster_interval(b, clusters)] for p, b in zip(TAIL_CHECKS, beyond, strict=True)
+            p: [float(share.mean()), *share_interval(share, clusters, len(histories))]
+            for p, share in zip(TAIL_CHECKS, beyond, strict=True)
         },
         "tail": [1 - float(level) for level in sorted(by_ego.values())[:TAIL_EGOS]],
     }
 
 
-def uncalibrated(lender: str) -> str:
-    return f"Percentiles are NOT calibrated for this traffic: the models were fitted on {lender}."
+def uncalibrated(lender: str) -> Notice:
+    return Notice.of("Percentiles are NOT calibrated for this traffic", f"the models were fitted on {lender}.")
 
 
-def warnings(manifest: Manifest) -> list[str]:
-    if manifest["borrowed"]:
-        return [uncalibrated(manifest["borrowed"]["name"]), f"The models: {manifest['borrowed']['notice']}"]
+def warnings(manifest: Manifest) -> list[Notice]:
+    if lender := manifest["borrowed"]:
+        return [uncalibrated(lender["name"]), Notice(f"The models: {lender['notice']}")]
+    off = "on held-out clips its percentiles are off by up to {pit_max:.3f}, where chance explains {pit_max_band:.3f}."
     return [
-        f"The {risk.upper()} reference is miscalibrated: on held-out clips its percentiles are off by up to "
-        f"{card['pit_max']:.3f}, where chance explains {card['pit_max_band']:.3f}. Fit it on more recordings."
+        Notice.of(f"The {risk.upper()} reference is miscalibrated", f"{off.format(**card)} Fit it on more recordings.")
         for risk, card in manifest["card"].items()
         if card["pit_max"] > max(card["pit_max_band"], NEGLIGIBLE)
     ]
 
 
-def tail_warning(manifest: Manifest, p: float, risk: str = "pet") -> str | None:
+def tail_warning(manifest: Manifest, p: float, risk: str) -> Notice | None:
     if p <= TAIL or risk not in manifest["card"]:
         return None
     egos = sum(percentile >= p for percentile in manifest["card"][risk]["tail"])
-    if egos >= TAIL_EGOS:
-        return None
-    return (
-        f"p = {p:g} is beyond what the data can support: {egos} held-out egos lie beyond it, and {TAIL_EGOS} are "
-        "needed. Its targets are the model's extrapolation."
+    reason = (
+        f"{egos} held-out egos lie beyond it, and {TAIL_EGOS} are needed. Its targets are the model's extrapolation."
     )
+    return Notice.of(f"p = {p:g} is beyond what the data can support", reason) if egos < TAIL_EGOS else None
 
 
 def description(manifest: Manifest) -> list[str]:

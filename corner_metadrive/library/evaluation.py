@@ -8,19 +8,20 @@ from typing import Any
 import numpy as np
 
 from corner_metadrive.distribution import Distribution
+from corner_metadrive.errors import check_count
 from corner_metadrive.generator.sampler import Generator
 from corner_metadrive.library.card import calibration, outcome_levels
 from corner_metadrive.library.library import Library
 from corner_metadrive.library.pool import GROUP_STARTS
 from corner_metadrive.library.realism import geometry, lane_changes, peaks, realism_row, variety
-from corner_metadrive.library.requests import Asked, count
 from corner_metadrive.progress import tracked
+from corner_metadrive.request import PAPER_REQUESTS, RequestGrid
 from corner_metadrive.risk.encounter import ENCOUNTERS
 from corner_metadrive.risk.pet import PET_CAP
-from corner_metadrive.risk.scores import cluster_interval, crps, expected_pit
-from corner_metadrive.scene import Floats, History, Scenario
+from corner_metadrive.risk.scores import crps, expected_pit
+from corner_metadrive.scene import DEFAULT_RISK, Floats, History, Scenario
+from corner_metadrive.stats import share_interval
 
-REQUESTS = (0.1, 0.3, 0.5, 0.7, 0.9)
 TAIL_REQUESTS = (0.99, 0.999)
 JAM = 60 / 3.6  # m/s: a history whose vehicles average less is a jam
 LIKE = 0.1  # recorded clips within this of a request have a like percentile
@@ -61,7 +62,8 @@ def realization_row(scenarios: Sequence[Scenario]) -> Row:
     p, target, value, realized = np.array([[s.p, s.target, s.value, s.realized] for s in scenarios]).T
     atom = np.array([np.ptp(s.reference.percentile(goal)) > 0 for s, goal in zip(scenarios, target, strict=True)])
     faults = [geometry(scenario) for scenario in scenarios]
-    low, high = cluster_interval(met, [scenario.history.cluster for scenario in scenarios])
+    histories = [scenario.history for scenario in scenarios]
+    low, high = share_interval(met, [history.cluster for history in histories], len(set(histories)))
     return {
         "requests": len(scenarios), "met": _mean(met), "met_low": low, "met_high": high,
         "met_continuous": _mean(met[~atom]), "met_atom": _mean(met[atom]), "atoms": int(atom.sum()),
@@ -81,7 +83,7 @@ def evaluate(
     progress: bool = False,
 ) -> dict[str, dict[str, Row]]:
     """Each table by name, as rows by label. Another `seed` gives other histories and other draws."""
-    evaluation = _Evaluation(Library.open(data), split, histories, count(draws, "The number of draws", 1), seed)
+    evaluation = _Evaluation(Library.open(data), split, histories, check_count("draws", draws), seed)
     tables = ("reference", "realization", "ablation", "realism", "peaks", "lane_changes", "variety", "ttc", "kinds")
     return {name: getattr(evaluation, name)() for name in tracked(tables, "Evaluating", show=progress)}
 
@@ -90,7 +92,7 @@ class _Evaluation:
     def __init__(self, library: Library, split: str, histories: int | None, draws: int, seed: int) -> None:
         self.library, self.split, self.seed = library, split, seed
         self.histories, self.draws = library.sample(histories, split, seed), range(seed * draws, (seed + 1) * draws)
-        self.scenarios = library.generate_many(self.histories, REQUESTS, self.draws)
+        self.scenarios = library.generate_many(self.histories, PAPER_REQUESTS, self.draws)
         self.recorded = [library.recorded(history) for history in self.histories]
 
     def reference(self) -> dict[str, Row]:
@@ -111,7 +113,7 @@ class _Evaluation:
         return {label: realization_row(part) for label, part in self._parts(self.scenarios).items()}
 
     def ablation(self) -> dict[str, Row]:
-        return {label: realization_row(self._sampled(self.histories, "pet", **ABLATIONS[label])) for label in ABLATIONS}
+        return {label: realization_row(self._sampled(self.histories, **ABLATIONS[label])) for label in ABLATIONS}
 
     def realism(self) -> dict[str, Row]:
         rows = {"Recorded": realism_row(self.recorded, self.recorded)}
@@ -122,9 +124,8 @@ class _Evaluation:
 
     def peaks(self) -> dict[str, Row]:
         histories = self.library.sample(None, self.split, self.seed)[:RECORDED_SAMPLE]
-        self.library.references(histories)
-        recorded, rows = [self.library.recorded(history) for history in histories], {}
-        for p in REQUESTS:
+        recorded, rows = self.library.fulfil(RequestGrid(histories)), {}
+        for p in PAPER_REQUESTS:
             ours = peaks([scenario for scenario in self.scenarios if scenario.p == p])
             theirs = peaks([s for s in recorded if abs(s.reference.nearest_percentile(s.value, p) - p) <= LIKE])
             rows[f"p={p}"] = ours | {f"{name}_ratio": ours[name] / (theirs.get(name) or np.nan) for name in ours}
@@ -134,12 +135,12 @@ class _Evaluation:
         return {"Recorded": lane_changes(self.recorded), "Generated": lane_changes(self.scenarios)}
 
     def variety(self) -> dict[str, Row]:
-        return {"Generated": variety(self.scenarios, len(REQUESTS), len(self.draws))}
+        return {"Generated": variety(self.scenarios, len(PAPER_REQUESTS), len(self.draws))}
 
     def ttc(self) -> dict[str, Row]:
         if "ttc" not in self.library.models.references or not (histories := self._eligible(risk="ttc")):
             return {}
-        guided = self.library.generate_many(histories, REQUESTS, self.draws, risk="ttc")
+        guided = self.library.generate_many(histories, PAPER_REQUESTS, self.draws, risk="ttc")
         unguided = self._sampled(histories, "ttc", guided_steps=0)
         return {"No guidance": realization_row(unguided), "TTC guidance": realization_row(guided)}
 
@@ -147,7 +148,7 @@ class _Evaluation:
         """Encounter requests, and tail requests with a target above zero."""
         crashes: dict[str, Row] = {}
         parts = {
-            kind: self.library.generate_many(self._eligible(encounter=kind), REQUESTS, self.draws, encounter=kind)
+            kind: self.library.generate_many(self._eligible(encounter=kind), PAPER_REQUESTS, self.draws, encounter=kind)
             for kind in ENCOUNTERS
         }
         for p in TAIL_REQUESTS:
@@ -159,15 +160,17 @@ class _Evaluation:
     def _eligible(self, **kind: Any) -> list[History]:
         return self.library.sample(len(self.histories), self.split, self.seed, exactly=False, **kind)
 
-    def _sampled(self, histories: list[History], risk: str, **changes: Any) -> list[Scenario]:
-        usual, asked = self.library.models.generator, Asked.of(REQUESTS, self.draws, risk, None)
+    def _sampled(self, histories: list[History], risk: str = DEFAULT_RISK, **changes: Any) -> list[Scenario]:
+        usual, requests = (
+            self.library.models.generator,
+            list(RequestGrid(histories, "p", PAPER_REQUESTS, self.draws, risk)),
+        )
         generator = Generator(usual.denoiser, replace(usual.sampling, tries=1, **changes), usual.device)
-        pairs = zip(histories, self.library.references(histories, risk), strict=True)
-        return generator([request for pair in pairs for request in asked.requests(*pair)])
+        return generator(requests, self.library.references([request.history for request in requests], risk))
 
     @staticmethod
     def _parts(scenarios: list[Scenario]) -> dict[str, list[Scenario]]:
-        parts = {"All": scenarios, **{f"p={p}": [s for s in scenarios if s.p == p] for p in REQUESTS}}
+        parts = {"All": scenarios, **{f"p={p}": [s for s in scenarios if s.p == p] for p in PAPER_REQUESTS}}
         if jams := [scenario for scenario in scenarios if is_jam(scenario.history)]:
             parts |= {"Flowing": [s for s in scenarios if not is_jam(s.history)], "Jams": jams}
         return {label: part for label, part in parts.items() if part}

@@ -5,6 +5,7 @@ import json
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from numbers import Integral
@@ -15,15 +16,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from corner_metadrive.distribution import Distribution, check_percentile
-from corner_metadrive.errors import InputError, printable
+from corner_metadrive.errors import InputError, check_count
 from corner_metadrive.generator.encounters import can_give
 from corner_metadrive.library import card, store
 from corner_metadrive.library.pool import Pool
-from corner_metadrive.library.requests import Asked, check_kind, checked_histories, count
+from corner_metadrive.notices import Notice
 from corner_metadrive.numerics import default_float_errors
+from corner_metadrive.options import check_options
 from corner_metadrive.recordings.clipset import Clips
-from corner_metadrive.risk.measures import risk_named
-from corner_metadrive.scene import History, Scenario, Source
+from corner_metadrive.request import Request, checked_grids
+from corner_metadrive.risk.measures import RISKS, risk_named
+from corner_metadrive.scene import DEFAULT_RISK, HORIZON, RECORDED, STEPS, History, Scenario, Source
 from corner_metadrive.storage import read_manifest
 
 if TYPE_CHECKING:
@@ -31,7 +34,6 @@ if TYPE_CHECKING:
 
 REMEMBERED = 4096  # references
 ANCHORED = 0.5  # m by which an outside future may start off its history
-CALM = 0.5  # a history with more of its TTC than this at the cap has no approach to speak of (paper 5.8)
 
 
 class Library:
@@ -39,7 +41,7 @@ class Library:
 
     def __init__(self, path: Path, device: str = "cpu") -> None:
         self.path, self.device = path.resolve(), device
-        self.manifest = read_manifest(path, store.KIND, store.FORMAT)
+        self.manifest = read_manifest(path, "library")
         self.source = Source(**self.manifest["source"])
         self._pools: dict[str, Pool] = {}
         self._references: OrderedDict[tuple[int, str], Distribution] = OrderedDict()
@@ -67,9 +69,11 @@ class Library:
         from corner_metadrive.library import fitting
 
         if models is None:
-            return cls(store.cached(path, "", lambda out: fitting.fit(path, out, device=device)), device)
+            # The cache would not notice that a user's measure has changed, so it holds only ours.
+            risks = [name for name, risk in RISKS.items() if risk.built_in]
+            return cls(store.cached(path, "", lambda out: fitting.fit(path, out, risks=risks, device=device)), device)
         lender = cls.open(models, device=device)
-        return cls(store.cached(path, lender.id, lambda out: fitting.borrow(path, lender, out)), device)
+        return cls(store.cached(path, lender.id, lambda out: fitting.borrow(path, lender.path, out)), device)
 
     is_library = staticmethod(store.is_library)
 
@@ -89,13 +93,13 @@ class Library:
         return hashlib.sha256(content.encode()).hexdigest()[:16]
 
     @property
-    def notices(self) -> list[str]:
+    def notices(self) -> list[Notice]:
         """What every output made from this library must say."""
-        return [self.source.notice, *map(printable, card.warnings(self.manifest))]
+        return [self.source.notice, *card.warnings(self.manifest)]
 
-    def tail_notice(self, p: float, risk: str = "pet") -> str | None:
-        """A warning if the held-out clips are too few to support a request this far into the tail."""
-        return card.tail_warning(self.manifest, p, risk)
+    def tail_notices(self, percentiles: Iterable[float], risk: str = DEFAULT_RISK) -> list[Notice]:
+        """A warning for each request that lies further into the tail than the held-out clips can support."""
+        return list(filter(None, (card.tail_warning(self.manifest, p, risk) for p in percentiles)))
 
     def describe(self) -> str:
         return "\n".join([*self.notices, *card.description(self.manifest)])
@@ -113,8 +117,7 @@ class Library:
 
     def pool(self, split: str) -> Pool:
         """The "dev" or the "test" pool. They share no vehicle, and no weights were fitted on either."""
-        if split not in ("dev", "test"):
-            raise InputError(f"Unknown split {split!r}. Choose dev or test.")
+        check_options(split=split)
         if not self.manifest["clips"][split]:
             raise InputError('Recordings run under borrowed models are all in the test pool. Pass split="test".')
         if split not in self._pools:
@@ -140,62 +143,60 @@ class Library:
         return self._pool_of(history.id) is not None and self.history(history.id).key == history.key
 
     def sample(
-        self, n: int | None, split: str = "test", seed: int = 0, *, risk: str = "pet", encounter: str | None = None,
-        where: Callable[[History], bool] | None = None, exactly: bool = True,
+        self, n: int | None, split: str = "test", seed: int = 0, *, risk: str = DEFAULT_RISK,
+        encounter: str | None = None, where: Callable[[History], bool] | None = None, exactly: bool = True,
     ) -> list[History]:  # fmt: skip
         """`n` eligible histories, or all, balanced over vehicle counts, recordings and egos.
 
         A larger sample begins with a smaller one. Finding fewer than `n` is an error, unless `exactly` is off.
         """
-        check_kind(risk, encounter)
-        n = None if n is None else count(n, "The number of histories", 1)
+        risk_named(risk).check_encounter(encounter)
+        n = None if n is None else check_count("The number of histories", n)
 
         def screen(offered: list[History]) -> list[History]:
             return [history for history in self._eligible(offered, risk, encounter) if not where or where(history)]
 
-        found = list(islice(self.pool(split).balanced(count(seed, "The seed", 0), screen), n))
+        found = list(islice(self.pool(split).balanced(check_count("The seed", seed, 0), screen), n))
         if exactly and len(found) < (n or 1):
-            kind = " that fit the request and the filters" * bool(where or encounter or risk != "pet")
+            kind = " that fit the request and the filters" * bool(where or encounter or risk != DEFAULT_RISK)
             raise InputError(
                 f"The {split} pool of {self.source.name} has {len(found):,} histories{kind}, and {n or 1:,} were "
                 "asked for. Ask for fewer, or fit more recordings."
             )
         return found
 
-    def eligible(self, history: History, risk: str = "pet", encounter: str | None = None) -> bool:
-        """Whether `sample` would choose this history for such requests."""
-        check_kind(risk, encounter)
-        return bool(self._eligible(checked_histories([history]), risk, encounter))
-
     @default_float_errors
     def _eligible(self, histories: list[History], risk: str, encounter: str | None) -> list[History]:
         measure = risk_named(risk)
         histories = [history for history in histories if measure.eligible(history)]
-        if not (encounter or measure.lanes_held):
+        if not encounter and measure.most_at_cap >= 1:
             return histories
         pairs = zip(histories, self.references(histories, risk), strict=True)
         if encounter:
             return [history for history, reference in pairs if can_give(encounter, history, reference)]
-        return [history for history, reference in pairs if 1 - reference.left_limit(measure.cap) <= CALM]
+        return [history for history, reference in pairs if 1 - reference.left_limit(measure.cap) <= measure.most_at_cap]
 
-    def reference(self, history: History, risk: str = "pet") -> Distribution:
+    def reference(self, history: History, risk: str = DEFAULT_RISK) -> Distribution:
         """The distribution of the risk that naturally follows this history."""
         return self.references([history], risk)[0]
 
     @default_float_errors
-    def references(self, histories: Iterable[History], risk: str = "pet") -> list[Distribution]:
-        histories, measure, known = checked_histories(histories), risk_named(risk), self._references
+    def references(self, histories: Iterable[History], risk: str = DEFAULT_RISK) -> list[Distribution]:
+        histories, measure, known = _checked(histories), risk_named(risk), self._references
         new = {history.key: history for history in histories if (history.key, risk) not in known}
         for history in new.values():
             if not measure.eligible(history):
                 raise InputError(
-                    f"History {history.id} is not car following, so it has no TTC reference. "
-                    'Take histories from library.sample(n, risk="ttc").'
+                    f"History {history.id} is not {measure.subject}, so it has no {risk.upper()} reference. "
+                    f'Take histories from library.sample(n, risk="{risk}").'
                 )
         if not all(map(self._holds, new.values())):
             warnings.warn(card.uncalibrated(self.source.name), stacklevel=2)
         if risk not in self.manifest["models"]["references"]:
-            raise InputError(f"{self.source.name} had too few car-following clips for a TTC reference. Use PET.")
+            raise InputError(
+                f"{self.source.name} has no {risk.upper()} reference: it had too few clips of {measure.subject}, or "
+                "was not fitted by `cm.fit` with that measure registered. Use PET, or fit it again."
+            )
         if new:
             known.update(zip(((key, risk) for key in new), self.models.references[risk]([*new.values()]), strict=True))
         found = [known[history.key, risk] for history in histories]
@@ -207,17 +208,21 @@ class Library:
         """Drop the remembered references, whose last bits depend on the batch that they were worked out in."""
         self._references.clear()
 
-    def recorded(self, history: History, risk: str = "pet") -> Scenario:
+    def recorded(self, history: History, risk: str = DEFAULT_RISK) -> Scenario:
         """The future that was recorded after a history of either pool."""
-        pool = self._pool_of(checked_histories([history])[0].id)
+        pool = self._pool_of(_checked([history])[0].id)
         if pool is None or not self._holds(history):
             raise InputError("This history is not one of the library's, so it has no recorded future here.")
         return self.score(history, pool.clips[history.id - pool.first_id].positions, risk=risk)
 
-    def score(self, history: History, positions: ArrayLike, p: float | None = None, *, risk: str = "pet") -> Scenario:
+    def score(
+        self, history: History, positions: ArrayLike, p: float | None = None, *, risk: str = DEFAULT_RISK
+    ) -> Scenario:
         """Any future (vehicles, 175, 2) as a scenario, for its risk and percentile. Its motion is not judged."""
         reference = self.reference(history, risk)
         future = Scenario(history, positions, reference, np.nan).positions  # type: ignore[arg-type]
+        if future.shape[1] - 1 != STEPS:
+            raise InputError(f"A reference describes {HORIZON:g} s, so a future must have {STEPS + 1} frames.")
         if (off := np.abs(future[:, 0] - history.positions[:, -1]).max()) > ANCHORED:
             raise InputError(f"The future starts {off:.1f} m off its history. Frame 0 must be its last state.")
         p, target = (None, None) if p is None else (check_percentile(p), reference.target(p))
@@ -232,11 +237,29 @@ class Library:
 
     def generate_many(
         self, histories: Iterable[History], p: float | Sequence[float] | None = None, draws: int | Sequence[int] = 1,
-        *, risk: str = "pet", encounter: str | None = None,
-        pet: float | Sequence[float] | None = None, ttc: float | Sequence[float] | None = None,
+        *, risk: str | None = None, encounter: str | None = None, **seconds: float | Sequence[float] | None,
     ) -> list[Scenario]:  # fmt: skip
-        """Scenarios by history, request and draw. `draws` is how many, or which."""
-        asked = Asked.of(p, draws, risk, encounter, pet=pet, ttc=ttc)
-        histories = checked_histories(histories)
-        pairs = zip(histories, self.references(histories, asked.risk), strict=True)
-        return self.models.generator([request for pair in pairs for request in asked.requests(*pair)])
+        """Scenarios by history, request and draw. `draws` is how many, or which. `seconds` is such as `pet=0.5`."""
+        grids = checked_grids({"p": p, **seconds}, draws, risk, encounter)
+        if len(grids) != 1:
+            raise InputError("Give one of p=0.9, pet=0.5 and ttc=3. The recorded future is library.recorded(history).")
+        return self.fulfil(replace(grids[0], histories=_checked(histories)))
+
+    def fulfil(self, requests: Iterable[Request]) -> list[Scenario]:
+        """A scenario for each request. Those that need the generator go through it as one batch."""
+        requests, references = list(requests), dict[Request, Distribution]()
+        for risk in {request.risk for request in requests}:
+            alike = [request for request in requests if request.risk == risk]
+            references.update(zip(alike, self.references([request.history for request in alike], risk), strict=True))
+        wanted = [request for request in requests if request.by != RECORDED]
+        generated = iter(self.models.generator(wanted, [references[request] for request in wanted]))
+        return [self.recorded(each.history, each.risk) if each.by == RECORDED else next(generated) for each in requests]
+
+
+def _checked(histories: Iterable[History]) -> list[History]:
+    if not isinstance(histories, Iterable):
+        raise InputError("Expected a list of histories, such as library.sample(8) or [history].")
+    histories = list(histories)
+    if strays := [history for history in histories if not isinstance(history, History)]:
+        raise InputError(f"Expected a History, such as library.history(17) or clip.history, not {strays[0]!r:.60}.")
+    return histories

@@ -15,8 +15,8 @@ from corner_metadrive.generator.sampler import Generator
 from corner_metadrive.generator.settings import Sampling
 from corner_metadrive.library.store import WEIGHTS
 from corner_metadrive.reference.calibration import Warp
-from corner_metadrive.reference.model import NETWORKS, Reference
-from corner_metadrive.risk.measures import risk_named
+from corner_metadrive.reference.model import NETWORKS, ReferenceModel
+from corner_metadrive.risk.measures import RISKS
 
 
 def check_device(device: str) -> None:
@@ -29,7 +29,7 @@ def check_device(device: str) -> None:
 
 @dataclass(frozen=True)
 class Models:
-    references: dict[str, Reference]  # by risk
+    references: dict[str, ReferenceModel]  # by risk
     generator: Generator
 
     def save(self, folder: Path) -> dict[str, Any]:
@@ -50,12 +50,14 @@ class Models:
     @classmethod
     def load(cls, weights: Path, about: dict[str, Any], device: str) -> "Models":
         check_device(device)
-        stored = about["references"]
+        # A library may have a reference of a measure that this program has not registered.
+        stored = {risk: reference for risk, reference in about["references"].items() if risk in RISKS}
         with torch.random.fork_rng([]):  # building a network draws numbers, which a user's training must not notice
-            networks = {risk: [NETWORKS[n](risk_named(risk)) for n in stored[risk]["networks"]] for risk in stored}
+            networks = {risk: [NETWORKS[n](RISKS[risk]) for n in stored[risk]["networks"]] for risk in stored}
             denoiser = Denoiser(*about["denoiser"])
-        _joined(networks, denoiser).load_state_dict(load_file(weights))
-        references = {risk: Reference(networks[risk], Warp(np.array(stored[risk]["warp"]))) for risk in stored}
+        joined, tensors = _joined(networks, denoiser), load_file(weights)
+        joined.load_state_dict({name: tensors[name] for name in joined.state_dict()})
+        references = {risk: ReferenceModel(networks[risk], Warp(np.array(stored[risk]["warp"]))) for risk in stored}
         return cls(references, Generator(denoiser, Sampling(**about["sampling"]), device))
 
 

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.stats import wasserstein_distance
 
 from corner_metadrive.risk.pet import min_pet
-from corner_metadrive.scene import DT, STOPPED, Floats, Scenario
+from corner_metadrive.scene import DT, STOPPED, Floats, Scenario, to_frames
 
-GRID = 5  # frames between the samples that are differenced: 0.2 s
+GRID = to_frames(0.2)  # between the samples that are differenced
 HARSH, IMPLAUSIBLE = 4.0, 8.0  # m/s²
 ROUNDING = 1e-9  # m
-COMPLETE_SHIFT, COMPLETE_FRAMES = 1.8, 14  # m, and frames in the new lane, of a completed lane change
+COMPLETE_SHIFT, COMPLETE_FRAMES = 1.8, to_frames(0.56)  # m, and the time in the new lane, of a completed lane change
 
 
 def derivative(positions: Floats, order: int) -> Floats:

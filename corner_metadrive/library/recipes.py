@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from corner_metadrive.errors import InputError
+from corner_metadrive.errors import check_choice
 from corner_metadrive.generator.settings import Sampling
 from corner_metadrive.reference.schedule import Schedule
 
@@ -18,7 +18,7 @@ class Recipe:
     # Without this, the reference is the mean of the fold networks. With it, it is one more network, fitted on all the
     # fitting clips, and the fold networks are trained so and only give labels.
     labelling: Schedule | None
-    ttc: Schedule
+    further: Schedule  # of the reference of each measure but PET
     generator: Schedule
     denoiser: tuple[int, int]  # width, blocks
     sampling: Sampling
@@ -31,7 +31,7 @@ DEFAULT = Recipe(
     reference=Schedule(epochs=16, rate=4e-3, decay=0.1, least_steps=300, most_steps=4000),
     folds=4,
     labelling=None,
-    ttc=Schedule(epochs=12, rate=4e-3, decay=0.1, least_steps=200, most_steps=2000),
+    further=Schedule(epochs=12, rate=4e-3, decay=0.1, least_steps=200, most_steps=2000),
     generator=Schedule(epochs=80, rate=4e-3, decay=0.05, most_steps=16_000),
     denoiser=(64, 2),
     sampling=Sampling(),
@@ -43,7 +43,7 @@ PAPER = Recipe(
     reference=_PAPER_SCHEDULE,
     folds=5,
     labelling=Schedule(epochs=47, rate=1e-3, decay=1e-4, patience=47),
-    ttc=_PAPER_SCHEDULE,
+    further=_PAPER_SCHEDULE,
     generator=DEFAULT.generator,
     denoiser=(128, 3),
     sampling=Sampling(steps=50, scale=2.5, guided_steps=15, separated_steps=5, ego_mobility=1.0, handicap=0.0, tries=1),
@@ -52,7 +52,6 @@ PAPER = Recipe(
 
 
 def recipe_named(name: str) -> Recipe:
-    for recipe in (DEFAULT, PAPER):
-        if recipe.name == name:
-            return recipe
-    raise InputError(f"Unknown recipe {name!r}. Choose default or paper.")
+    recipes = {recipe.name: recipe for recipe in (DEFAULT, PAPER)}
+    check_choice("recipe", name, recipes)
+    return recipes[name]

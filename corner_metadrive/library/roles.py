@@ -128,9 +128,8 @@ def _by_recording(recording: Ints, vehicles: Ints, seed: int) -> Ints:
 def _by_stretch(traffic: Traffic) -> Ints:
     pattern = np.tile(STRETCHES, min(max(len(traffic.recording) // VEHICLES_PER_ROUND, 1), 8))
     shares, tried = (SHARES / np.bincount(pattern))[pattern], []
-    for _ in range(
-        8
-    ):  # a short stretch loses more of its clips to the cuts, so it is lengthened until it has its share
+    # A short stretch loses more of its clips to the cuts, so it is lengthened until it has its share.
+    for _ in range(8):
         tried.append(traffic.common(pattern[traffic.stretches(shares)]))
         shares = shares * np.clip(SHARES * len(tried[-1]) / np.maximum(_counts(tried[-1]), 1), 0.5, 2.0)[pattern] ** 0.5
     return max(tried, key=lambda roles: (_counts(roles) / SHARES).min())

@@ -11,16 +11,15 @@ from platformdirs import user_cache_path
 
 from corner_metadrive.library.recipes import DEFAULT, MODEL_VERSION
 from corner_metadrive.recordings.formats import recording_files
-from corner_metadrive.storage import checksum
+from corner_metadrive.storage import FORMATS, checksum
 
-KIND, FORMAT = "library", 1
 WEIGHTS = "weights.safetensors"
 BUNDLED = Path(__file__).parent / "bundled"
 
 
 def is_library(path: str | Path) -> bool:
     """A library that has lost its manifest still counts, so that it is called damaged and not taken for recordings."""
-    return any((Path(path).expanduser() / name).is_file() for name in (f"{KIND}.json", WEIGHTS))
+    return any((Path(path).expanduser() / name).is_file() for name in ("library.json", WEIGHTS))
 
 
 def recordings_key(recordings: Path, *recipe: object) -> str:
@@ -31,7 +30,7 @@ def recordings_key(recordings: Path, *recipe: object) -> str:
 
 def cached(recordings: Path, models: str, make: Callable[[Path], object]) -> Path:
     """The folder of the library for these recordings' content. One process calls `make`; any others wait for it."""
-    key = recordings_key(recordings, models, repr(DEFAULT), MODEL_VERSION, FORMAT)
+    key = recordings_key(recordings, models, repr(DEFAULT), MODEL_VERSION, FORMATS["library"])
     folder = Path(os.environ.get("CORNER_CACHE") or user_cache_path("corner-metadrive")).expanduser() / key
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,6 @@
 """From clips in their roles to trained models: references, out-of-fold labels, then the generator."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,23 +13,20 @@ from corner_metadrive.library.models import Models
 from corner_metadrive.library.recipes import Recipe
 from corner_metadrive.library.roles import LEAST_CLIPS, Traffic
 from corner_metadrive.recordings.clipset import Clips
-from corner_metadrive.reference.model import NETWORKS, Reference
+from corner_metadrive.reference.model import NETWORKS, ReferenceModel
 from corner_metadrive.reference.network import ReferenceNetwork
 from corner_metadrive.reference.optimize import Group
 from corner_metadrive.reference.schedule import Schedule
 from corner_metadrive.reference.training import Outcomes, calibrated, train_network
-from corner_metadrive.risk.measures import RISKS, Risk
-from corner_metadrive.risk.ttc_risk import holds_lanes
-from corner_metadrive.scene import Floats
+from corner_metadrive.risk.measures import RISKS, Risk, risk_named
+from corner_metadrive.scene import DEFAULT_RISK, Floats
 
-TTC_NETWORKS = 2
+FURTHER_NETWORKS = 2  # averaged in the reference of each further measure
 
 
 def population(clips: Clips, risk: Risk) -> np.ndarray:
     """A mask of the clips on which a measure is defined."""
-    if not risk.lanes_held:
-        return np.ones(len(clips), bool)
-    return np.array([risk.eligible(c.history) and holds_lanes(c.history, c.positions) for c in clips], bool)
+    return np.array([risk.eligible(c.history) and risk.covers(c.history, c.positions) for c in clips], bool)
 
 
 @dataclass
@@ -41,10 +39,10 @@ class Training:
     device: str = "cpu"
     progress: bool = False
 
-    def models(self) -> Models:
-        references = {"pet": self.pet_reference}
-        if ttc := self.ttc_reference():
-            references["ttc"] = ttc
+    def models(self, risks: Iterable[str] = RISKS) -> Models:
+        further = [risk_named(name) for name in risks if name != DEFAULT_RISK]
+        references = {DEFAULT_RISK: self.pet_reference}
+        references |= {risk.name: model for risk in further if (model := self.further_reference(risk))}
         denoiser = train_denoiser(
             *self.examples(), self.recipe.generator, self.recipe.denoiser,
             seed=self.seed, device=self.device, description=self._title("Generator"),
@@ -54,13 +52,13 @@ class Training:
     @cached_property
     def outcomes(self) -> list[Outcomes]:
         """The PET outcomes of the fitting, stopping and calibration clips."""
-        return [Outcomes.measured(clips, RISKS["pet"]) for clips in (self.fit, self.stop, self.calibrate)]
+        return [Outcomes.measured(clips, RISKS[DEFAULT_RISK]) for clips in (self.fit, self.stop, self.calibrate)]
 
     @cached_property
-    def pet_reference(self) -> Reference:
+    def pet_reference(self) -> ReferenceModel:
         fit, stop, calibrate = self.outcomes
         if self.recipe.labelling:
-            networks = [self._network("pet", fit, stop, self.recipe.reference, 0, "PET reference")]
+            networks = [self._network(DEFAULT_RISK, fit, stop, self.recipe.reference, 0, "PET reference")]
         else:
             networks = self.fold_networks
         return calibrated(networks, calibrate, Traffic.of(self.calibrate).clusters())
@@ -72,21 +70,21 @@ class Training:
         schedule = self.recipe.labelling or self.recipe.reference
         return [
             self._network(
-                "pet", fit.where(~traffic.touching(traffic.folds(folds) == fold)), stop, schedule, fold + 1,
+                DEFAULT_RISK, fit.where(~traffic.touching(traffic.folds(folds) == fold)), stop, schedule, fold + 1,
                 f"PET reference, fold {fold + 1} of {folds}",
             )
             for fold in range(folds)
         ]  # fmt: skip
 
-    def ttc_reference(self) -> Reference | None:
-        """None if there is too little car following."""
-        parts = [clips.take(population(clips, RISKS["ttc"])) for clips in (self.fit, self.stop, self.calibrate)]
+    def further_reference(self, risk: Risk) -> ReferenceModel | None:
+        """Of a measure other than PET, on which the generator is not conditioned. None if too few clips have it."""
+        parts = [clips.take(population(clips, risk)) for clips in (self.fit, self.stop, self.calibrate)]
         if any(len(part) < least / 2 for part, least in zip(parts, LEAST_CLIPS, strict=False)):
             return None
-        fit, stop, calibrate = (Outcomes.measured(part, RISKS["ttc"]) for part in parts)
-        count = 1 if self.recipe.labelling else TTC_NETWORKS
+        fit, stop, calibrate = (Outcomes.measured(part, risk) for part in parts)
+        count, title = 1 if self.recipe.labelling else FURTHER_NETWORKS, f"{risk.name.upper()} reference"
         networks = [
-            self._network("ttc", fit, stop, self.recipe.ttc, k, f"TTC reference, {k + 1} of {count}")
+            self._network(risk.name, fit, stop, self.recipe.further, k, f"{title}, {k + 1} of {count}")
             for k in range(count)
         ]
         return calibrated(networks, calibrate, Traffic.of(parts[2]).clusters())

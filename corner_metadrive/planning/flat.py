@@ -7,9 +7,9 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from corner_metadrive.episode.vehicle import MAX_ACCELERATION, MIN_ACCELERATION, wheelbase
 from corner_metadrive.errors import InputError
 from corner_metadrive.planning.protocol import Observation
+from corner_metadrive.sim.vehicle import MAX_ACCELERATION, MIN_ACCELERATION, wheelbase
 
 NEAREST = 8  # vehicles
 SIZE = 9 + 7 * NEAREST

@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
 from numpy.typing import NDArray
 
 from corner_metadrive.compiled import helper, kernel
-from corner_metadrive.episode.metrics import IN_LANE
 from corner_metadrive.errors import InputError
 from corner_metadrive.planning.protocol import Observation
 from corner_metadrive.planning.steering import MIN_LOOKAHEAD, PREVIEW, pursue
 from corner_metadrive.scene import MAX_LANES, STOPPED, Floats, History, Ints
+from corner_metadrive.sim.metrics import IN_LANE
 
 MIN_TIME_GAP, MAX_TIME_GAP = 0.6, 1.5  # s
 DECISION_PERIOD = 0.4  # s
@@ -28,6 +28,9 @@ X, Y, VX, VY, HEADING, LENGTH, WIDTH = range(7)
 TIME_GAP, NEXT_DECISION, LANE, START, DURATION, OFFSET, RATE = range(7)
 MEMORY = 7
 NOBODY = -1
+# The planner's arguments, in the array that the kernels read them from.
+FIGURES = ("min_gap", "acceleration", "braking", "max_braking", "politeness", "threshold", "safe_braking", "time_gap")
+MIN_GAP, ACCELERATION, BRAKING, MAX_BRAKING, POLITENESS, THRESHOLD, SAFE_BRAKING, SET_TIME_GAP = range(len(FIGURES))
 
 
 @dataclass(eq=False)
@@ -47,7 +50,7 @@ class IDMMobil:
     time_gap: float | None = None  # s; None keeps the observed one, held to 0.6-1.5 s
 
     def __post_init__(self) -> None:
-        figures = (*astuple(self)[:-1], self.time_gap or 0.0)
+        figures = [*(getattr(self, name) for name in FIGURES[:SET_TIME_GAP]), self.time_gap or 0.0]
         if not all(isinstance(figure, Real) and float(figure) >= 0 for figure in figures):
             raise InputError(f"IDM/MOBIL's arguments must be numbers, and not negative: {self}.")
         if 0 in (self.acceleration, self.braking, self.time_gap):
@@ -100,10 +103,10 @@ def _drive(
         edges = lane_edges[episode, : lanes[episode] + 1]
         _find_neighbours(ego, cars, valid[episode], edges, leaders, followers)
         if time == 0 or math.isnan(memory[LANE]):
-            _begin(ego, cars, edges, leaders, time, figures[7], memory)
+            _begin(ego, cars, edges, leaders, time, figures[SET_TIME_GAP], memory)
 
         speed = math.hypot(ego[VX], ego[VY])
-        free = figures[1] * (1 - (speed / max(desired_speed[episode], STOPPED)) ** 4)
+        free = figures[ACCELERATION] * (1 - (speed / max(desired_speed[episode], STOPPED)) ** 4)
         if time >= memory[NEXT_DECISION] - 1e-6:
             memory[NEXT_DECISION] = time + DECISION_PERIOD
             if speed >= MIN_CHANGE_SPEED:
@@ -114,7 +117,7 @@ def _drive(
         for lane in range(len(edges) - 1):
             if leaders[lane] != NOBODY and (lane == target or _is_in(ego[Y], ego[WIDTH], edges[lane], edges[lane + 1])):
                 braking = max(braking, _interaction(ego, cars[leaders[lane]], memory[TIME_GAP], figures))
-        actions[episode, 0] = max(free - braking, -figures[3])
+        actions[episode, 0] = max(free - braking, -figures[MAX_BRAKING])
 
         share = min((time + PREVIEW - memory[START]) / memory[DURATION], 1.0)
         # A quintic from the offset and rate at the start of the move, to rest on the lane's centre.
@@ -158,7 +161,7 @@ def _gap(behind: Floats, ahead: Floats) -> float:
 @helper
 def _interaction(behind: Floats, ahead: Floats, time_gap: float, figures: Floats) -> float:
     """IDM's braking term, in m/s²: what following `ahead` takes from the acceleration on a free road."""
-    min_gap, acceleration, braking = figures[0], figures[1], figures[2]
+    min_gap, acceleration, braking = figures[MIN_GAP], figures[ACCELERATION], figures[BRAKING]
     closing = (behind[VX] - ahead[VX]) / (2 * math.sqrt(acceleration * braking))
     wanted = min_gap + max(0.0, behind[VX] * (time_gap + closing))
     return acceleration * (wanted / max(_gap(behind, ahead), 0.01)) ** 2
@@ -206,7 +209,7 @@ def _lane_cost(ego: Floats, cars: Floats, leader: int, follower: int, time_gap: 
         behind = _interaction(cars[follower], ego, time_gap, figures)
         if leader != NOBODY:
             without = _interaction(cars[follower], cars[leader], time_gap, figures)
-    return own, behind, min(behind, figures[3]) - min(without, figures[3])
+    return own, behind, min(behind, figures[MAX_BRAKING]) - min(without, figures[MAX_BRAKING])
 
 
 @helper
@@ -222,7 +225,7 @@ def _choose_lane(
     memory: Floats,
 ) -> None:
     """MOBIL. The others are taken to be at their desired speed, and to want the ego's time gap."""
-    politeness, best, safe_braking = figures[4], figures[5], figures[6]
+    politeness, best, safe_braking = figures[POLITENESS], figures[THRESHOLD], figures[SAFE_BRAKING]
     lane = int(memory[LANE])
     staying, _, relieved = _lane_cost(ego, cars, leaders[lane], followers[lane], memory[TIME_GAP], figures)
     for beside in (lane - 1, lane + 1):

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from corner_metadrive.episode.observation import LEAST_DESIRED_SPEED, action_space, observation_space
 from corner_metadrive.errors import InputError
 from corner_metadrive.planning import flat
+from corner_metadrive.sim.observation import LEAST_DESIRED_SPEED, action_space, observation_space
 
 ALGORITHMS = ("PPO", "A2C", "SAC", "TD3", "DDPG")
 SPACE = observation_space()

@@ -3,9 +3,9 @@
 import math
 
 from corner_metadrive.compiled import kernel
-from corner_metadrive.episode.vehicle import WHEELBASE_SHARE
+from corner_metadrive.sim.vehicle import WHEELBASE_SHARE
 
-PREVIEW = 0.4  # s ahead of the ego, at which its reference is read
+PREVIEW = 0.4  # s ahead of the ego, at which its path is read
 MIN_LOOKAHEAD = 6.0  # m; a nearer point would make a crawling ego swerve
 
 

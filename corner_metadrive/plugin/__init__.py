@@ -12,9 +12,9 @@ except ImportError as error:
         "`apt-get install libgl1 libglib2.0-0`. Or do without MetaDrive: `--sim batched`, or `gym.make_vec`."
     ) from None
 
-from corner_metadrive.episode.requests import Requests
 from corner_metadrive.plugin.manager import CornerScenarioManager
 from corner_metadrive.plugin.mixin import CornerEnvMixin
 from corner_metadrive.plugin.road import RoadManager
+from corner_metadrive.supply.requests import Requests
 
 __all__ = ["CornerEnvMixin", "CornerScenarioManager", "Requests", "RoadManager"]

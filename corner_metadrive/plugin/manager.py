@@ -7,12 +7,13 @@ import numpy as np
 from metadrive.constants import DEFAULT_AGENT
 from metadrive.manager.base_manager import BaseManager
 
-from corner_metadrive.episode.batch import Episodes, check_traffic
-from corner_metadrive.episode.outcome import Outcome
-from corner_metadrive.episode.poses import LAG
-from corner_metadrive.episode.requests import Requests
+from corner_metadrive.options import check_options
 from corner_metadrive.plugin.vehicles import TOP_SPEED, BulletEgo, KinematicEgo, ScriptedVehicle, start_config
 from corner_metadrive.scene import DT, Scenario
+from corner_metadrive.sim.batch import Episodes
+from corner_metadrive.sim.outcome import Outcome
+from corner_metadrive.sim.poses import LAG
+from corner_metadrive.supply.requests import Requests
 
 
 class CornerScenarioManager(BaseManager):
@@ -27,7 +28,7 @@ class CornerScenarioManager(BaseManager):
 
     def __init__(self, requests: Requests | None = None, *, traffic: str = "scripted") -> None:
         super().__init__()
-        check_traffic(traffic)
+        check_options(traffic=traffic)
         self.requests, self.traffic = requests or Requests(), traffic
         self.ego_class: type[BulletEgo | KinematicEgo] = BulletEgo
         self.traffic_vehicles: list[ScriptedVehicle] = []  # in the history's order

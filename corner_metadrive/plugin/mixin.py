@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from metadrive.constants import TerminationState
 
-from corner_metadrive.episode.batch import check_traffic
-from corner_metadrive.episode.outcome import Outcome, info_row
-from corner_metadrive.episode.requests import Requests, SettableRequest
 from corner_metadrive.errors import InputError
+from corner_metadrive.options import check_options
 from corner_metadrive.plugin.engine import Engine, require_no_engine
 from corner_metadrive.plugin.manager import CornerScenarioManager
 from corner_metadrive.plugin.road import RoadManager
-from corner_metadrive.scene import FRAMES, Scenario
+from corner_metadrive.scene import Scenario
+from corner_metadrive.sim.outcome import Outcome, info_row
+from corner_metadrive.supply.requests import Requests, SettableRequest
 
 # For the type checker: whichever BaseEnv follows the mixin in a class's bases.
 Host: Any = object
@@ -27,7 +27,7 @@ class CornerEnvMixin(SettableRequest, Host):
     """
 
     def __init__(self, config: dict[str, Any] | None = None, *, traffic: str = "scripted", **requests: Any) -> None:
-        check_traffic(traffic)
+        check_options(traffic=traffic)
         self.requests, self.traffic = Requests(**requests), traffic
         self.outcome: Outcome | None = None
         self._scenario_rng = np.random.default_rng()
@@ -90,6 +90,6 @@ class CornerEnvMixin(SettableRequest, Host):
                 self.outcome = manager.finish(off_road=bool(info.get(TerminationState.OUT_OF_ROAD)))
                 self.outcome.metrics["clipped_actions"] = None  # the limits are MyEnv's own
             terminated = bool(terminated or manager.episodes.terminated[0])
-            truncated = bool(truncated or (not terminated and len(self.outcome.ego) == FRAMES))
+            truncated = bool(truncated or (not terminated and len(self.outcome.ego) > manager.episodes.ends[0]))
             info["metrics"] = info_row(self.outcome)
         return obs, reward, terminated, truncated, info

@@ -21,7 +21,7 @@ from corner_metadrive.plugin.engine import ONE_ENGINE, Engine, require_no_engine
 
 
 @dataclass(eq=False)
-class Tenant:
+class EnvWorld:
     """What one env has in the engine."""
 
     owner: weakref.ref[Any]
@@ -57,8 +57,8 @@ class SharedEngine(Engine):
         config.update({"start_seed": 0, "vehicle_config": {"navigation_module": NodeNetworkNavigation}})
         super().__init__(config)
         base_env.initialize_global_config = _start_stock_env
-        self.tenants: list[Tenant] = []
-        self.seated: Tenant | None = None
+        self.worlds: list[EnvWorld] = []
+        self.active: EnvWorld | None = None
 
     @classmethod
     def get(cls) -> "SharedEngine":
@@ -68,31 +68,31 @@ class SharedEngine(Engine):
         """Only a stock env that was made earlier calls this, when it is reset."""
         raise InputError(ONE_ENGINE)
 
-    def admit(self, owner: object) -> Tenant:
-        self.tenants.append(tenant := Tenant(weakref.ref(owner), {}, self.render.attachNewNode("world")))
-        self._evict()
-        return tenant
+    def add_world(self, owner: object) -> EnvWorld:
+        self.worlds.append(world := EnvWorld(weakref.ref(owner), {}, self.render.attachNewNode("world")))
+        self._destroy_gone()
+        return world
 
-    def seat(self, tenant: Tenant) -> None:
+    def activate(self, world: EnvWorld) -> None:
         """Put an env's managers, road and vehicles into the world, in place of the last env's."""
-        self._unseat()
-        self.seated, self.worldNP, self.origin = tenant, tenant.root, tenant.root
-        for name, manager in tenant.managers.items():
+        self._deactivate()
+        self.active, self.worldNP, self.origin = world, world.root, world.root
+        for name, manager in world.managers.items():
             self.register_manager(name, manager)
-        self._spawned_objects.update(tenant.objects())
-        for body in tenant.bodies():
+        self._spawned_objects.update(world.objects())
+        for body in world.bodies():
             body.dynamic_nodes.attach_to_physics_world(self.physics_world.dynamic_world)
             body.static_nodes.attach_to_physics_world(self.physics_world.static_world)
 
-    def release(self, tenant: Tenant | None) -> None:
+    def release(self, world: EnvWorld | None) -> None:
         """Let an env go, and close the engine with the last of them.
 
         While others remain, nothing is destroyed here: a finalizer may call this in the middle of another env's step.
         """
-        if tenant is not None:
-            tenant.closed = True
-        if self is BaseEngine.singleton and all(each.gone for each in self.tenants) and not sys.is_finalizing():
-            self._evict()
+        if world is not None:
+            world.closed = True
+        if self is BaseEngine.singleton and all(each.gone for each in self.worlds) and not sys.is_finalizing():
+            self._destroy_gone()
             close_engine()
 
     def tidy(self) -> None:
@@ -103,9 +103,9 @@ class SharedEngine(Engine):
         base_env.initialize_global_config = initialize_global_config
         super().close()
 
-    def _unseat(self) -> None:
-        if self.seated is not None:
-            for body in self.seated.bodies():
+    def _deactivate(self) -> None:
+        if self.active is not None:
+            for body in self.active.bodies():
                 body.dynamic_nodes.detach_from_physics_world(self.physics_world.dynamic_world)
                 body.static_nodes.detach_from_physics_world(self.physics_world.static_world)
             self._spawned_objects.clear()
@@ -115,14 +115,14 @@ class SharedEngine(Engine):
         for name in self._managers:
             delattr(self, name)
         self._managers.clear()
-        self.seated = None
+        self.active = None
 
-    def _evict(self) -> None:
+    def _destroy_gone(self) -> None:
         """Destroy what the envs that were closed or dropped have here."""
-        for tenant in [tenant for tenant in self.tenants if tenant.gone]:
-            self.seat(tenant)
-            for manager in tenant.managers.values():
+        for world in [world for world in self.worlds if world.gone]:
+            self.activate(world)
+            for manager in world.managers.values():
                 manager.destroy()
             self._forget_managers()
-            self.tenants.remove(tenant)
-            tenant.root.detachNode()
+            self.worlds.remove(world)
+            world.root.detachNode()

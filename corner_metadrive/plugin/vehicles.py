@@ -10,10 +10,10 @@ from metadrive.component.vehicle.vehicle_type import StaticDefaultVehicle, vehic
 from panda3d.bullet import BulletBoxShape
 from panda3d.core import TransformState, Vec3
 
-from corner_metadrive.episode.vehicle import move, wheelbase
 from corner_metadrive.plugin.engine import Engine
 from corner_metadrive.plugin.road import LINK
 from corner_metadrive.scene import Floats
+from corner_metadrive.sim.vehicle import move, wheelbase
 
 Pose = tuple[float, float, float, float]  # x, y, heading, speed
 
@@ -90,7 +90,7 @@ class PlacedVehicle(SizedVehicle):
         return self.speed * 3.6
 
 
-class Whereabouts(BaseNavigation):
+class LazyNavigation(BaseNavigation):
     """The lane and route of a scripted vehicle, worked out only when a policy or a sensor asks."""
 
     next_ref_lanes = None
@@ -117,7 +117,7 @@ class ScriptedVehicle(PlacedVehicle):
         ((x, y, _), heading), (vx, vy) = vehicle_config["spawn_position_heading"], vehicle_config["spawn_velocity"]
         self.place(x, y, vx, vy, heading)
         self.init_state_info()
-        self.navigation: BaseNavigation = self.navigation or Whereabouts(self)
+        self.navigation: BaseNavigation = self.navigation or LazyNavigation(self)
 
 
 class KinematicEgo(PlacedVehicle):

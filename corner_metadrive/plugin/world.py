@@ -13,9 +13,6 @@ from metadrive.manager.base_manager import BaseAgentManager
 from metadrive.obs.state_obs import LidarStateObservation
 from metadrive.policy.base_policy import BasePolicy
 
-from corner_metadrive.episode.batch import as_actions
-from corner_metadrive.episode.requests import Requests
-from corner_metadrive.episode.vehicle import MAX_ACCELERATION, MIN_ACCELERATION
 from corner_metadrive.errors import InputError
 from corner_metadrive.plugin.engine import ONE_ENGINE
 from corner_metadrive.plugin.manager import CornerScenarioManager
@@ -23,6 +20,9 @@ from corner_metadrive.plugin.road import RoadManager
 from corner_metadrive.plugin.shared import SharedEngine
 from corner_metadrive.plugin.vehicles import TOP_SPEED, BulletEgo, KinematicEgo
 from corner_metadrive.scene import DT, Floats
+from corner_metadrive.sim.batch import as_actions
+from corner_metadrive.sim.vehicle import MAX_ACCELERATION, MIN_ACCELERATION
+from corner_metadrive.supply.requests import Requests
 
 STOCK_TOP_SPEED = 80.0  # km/h
 SUBSTEP = 0.02  # s: MetaDrive's own, which divides both a frame and its 0.1 s between decisions
@@ -49,12 +49,12 @@ class World:
         if policy is not None and not (isinstance(policy, type) and issubclass(policy, BasePolicy)):
             raise InputError(f"policy must be a subclass of MetaDrive's BasePolicy, such as IDMPolicy, not {policy!r}.")
         self.engine = SharedEngine.get()
-        self._tenant = self.engine.admit(self)  # at once, so that no other env's finalizer closes the engine
+        self._in_engine = self.engine.add_world(self)  # at once, so that no other env's finalizer closes the engine
         self.scenes = CornerScenarioManager(requests, traffic=traffic)
         self.scenes.ego_class = BulletEgo if physics == "bullet" else KinematicEgo
         self._lidar = LidarStateObservation(self.engine.global_config)
         agents = EgoManager({DEFAULT_AGENT: self._lidar})
-        self._tenant.managers.update(traffic_manager=self.scenes, map_manager=RoadManager(), agent_manager=agents)
+        self._in_engine.managers.update(traffic_manager=self.scenes, map_manager=RoadManager(), agent_manager=agents)
         self._dt = DT if physics == "kinematic" and period == DT else SUBSTEP
         self._substeps = round(period / self._dt)
         self._policy_class = policy
@@ -112,12 +112,12 @@ class World:
         return self._lidar.observe(self.scenes.ego)
 
     def close(self) -> None:
-        self.engine.release(self._tenant)
+        self.engine.release(self._in_engine)
 
     def _take_turn(self) -> None:
         engine = self.engine
         if engine is not BaseEngine.singleton:
             raise InputError(f"Another env closed this env's engine; make it again. {ONE_ENGINE}")
-        if engine.seated is not self._tenant:
-            engine.seat(self._tenant)
+        if engine.active is not self._in_engine:
+            engine.activate(self._in_engine)
             engine.global_config["physics_world_step_size"], engine.episode_step = self._dt, self._steps

@@ -15,11 +15,11 @@ from corner_metadrive.recordings.clipset import PAST, SCHEMA, Clips
 from corner_metadrive.recordings.formats import find_recordings, read_recordings
 from corner_metadrive.recordings.tracks import GRID, Recording, Tracks, ranges
 from corner_metadrive.risk.pet import scene_pet
-from corner_metadrive.scene import DT, FRAMES, MAX_VEHICLES, STEPS, Floats, Ints, Source
+from corner_metadrive.scene import DT, FRAMES, MAX_VEHICLES, STEPS, Floats, Ints, Source, to_frames
 
 Mask = NDArray[np.bool_]
 
-ANCHOR_STRIDE = 25  # frames
+ANCHOR_STRIDE = to_frames(1.0)
 REACH = 120.0  # m ahead of the ego and behind it
 MIN_VEHICLES = 3
 TOUCH = 1e-6  # m: boxes that share less than this only touch

@@ -7,9 +7,9 @@ from scipy.interpolate import PchipInterpolator
 from scipy.optimize import isotonic_regression
 from scipy.signal import savgol_coeffs
 
-from corner_metadrive.scene import DT, Floats
+from corner_metadrive.scene import DT, Floats, to_frames
 
-VELOCITY_WINDOW = 7  # frames
+VELOCITY_WINDOW = to_frames(0.24) + 1  # positions
 
 
 def resample(frames: Floats, positions: Floats, count: int, smoothing: float = 0.0) -> Floats:

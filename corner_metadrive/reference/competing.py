@@ -13,10 +13,9 @@ from corner_metadrive.reference.features import FEATURES, features
 from corner_metadrive.reference.layers import Attention, mlp, with_ego
 from corner_metadrive.reference.network import ReferenceNetwork
 from corner_metadrive.risk.kinematics import Kinematics
-from corner_metadrive.risk.measures import Risk
+from corner_metadrive.risk.measures import ANCHORS, Risk
 from corner_metadrive.scene import Floats
 
-ANCHORS = 5
 WIDTH = 64
 OFFSET = 0.01  # s added before taking logs, which leaves room for an atom at zero
 NODES = 10  # of the CRPS integral, on each side of the outcome

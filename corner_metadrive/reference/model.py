@@ -22,7 +22,7 @@ REFINED_LEVELS = np.concatenate([[3e-4, 1e-3, 3e-3, 0.01, 0.02], np.linspace(0.0
 CHUNK = 256
 
 
-class Reference:
+class ReferenceModel:
     """The mean CDF of some networks, bounded by what the history allows, then recalibrated."""
 
     def __init__(self, networks: Sequence[ReferenceNetwork], warp: Warp | None = None) -> None:

@@ -1,11 +1,13 @@
 """The one training loop."""
 
 import copy
+import math
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import LambdaLR
 
 from corner_metadrive.progress import tracked
 from corner_metadrive.reference.schedule import Schedule
@@ -20,7 +22,7 @@ def batches(groups: Sequence[Group], size: int, rng: np.random.Generator) -> Ite
     cuts = [
         (group, rows)
         for group in groups
-        for rows in np.array_split(rng.permutation(len(group[0])), -(-len(group[0]) // size))
+        for rows in np.array_split(rng.permutation(len(group[0])), math.ceil(len(group[0]) / size))
     ]
     for turn in rng.permutation(len(cuts)):
         group, rows = cuts[turn]
@@ -41,21 +43,21 @@ def optimize(
 ) -> None:  # fmt: skip
     """Train with AdamW, and leave the network on the CPU with the weights that did best on the stopping clips."""
     rng = np.random.default_rng(seed)
-    per_epoch = sum(-(-len(group[0]) // schedule.batch) for group in fit)
-    epochs = -(-min(max(schedule.epochs * per_epoch, schedule.least_steps), schedule.most_steps) // per_epoch)
+    per_epoch = sum(math.ceil(len(group[0]) / schedule.batch) for group in fit)
+    epochs = math.ceil(min(max(schedule.epochs * per_epoch, schedule.least_steps), schedule.most_steps) / per_epoch)
+    between_checks = math.ceil(epochs / CHECKS)
     network.to(device).train()
     optimizer = torch.optim.AdamW(network.parameters(), schedule.rate, weight_decay=schedule.decay, fused=True)
-    best, best_epoch, weights, step = np.inf, 0, copy.deepcopy(network.state_dict()), 0
+    rates = LambdaLR(optimizer, lambda done: schedule.rate_share(done + 1, epochs * per_epoch))
+    best, best_epoch, weights = np.inf, 0, copy.deepcopy(network.state_dict())
     for epoch in tracked(range(epochs), description or "", show=description is not None):
         for part in batches(fit, schedule.batch, rng):
-            step += 1
-            share = 1.0 if schedule.patience else min(step / 30, 1.0) * (1.02 - step / (epochs * per_epoch))
-            optimizer.param_groups[0]["lr"] = schedule.rate * share
             optimizer.zero_grad()
             (loss(*(tensor.to(device) for tensor in part)).sum() / schedule.batch).backward()
             nn.utils.clip_grad_norm_(network.parameters(), 5.0, foreach=True)
             optimizer.step()
-        if (epochs - 1 - epoch) % -(-epochs // CHECKS):
+            rates.step()
+        if (epochs - 1 - epoch) % between_checks:  # counted from the end, so that the last epoch is checked
             continue
         if (score := mean_loss(loss, stop, device)) < best:
             best, best_epoch, weights = score, epoch, copy.deepcopy(network.state_dict())

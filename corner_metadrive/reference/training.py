@@ -1,12 +1,13 @@
 """Fitting a reference on recorded clips."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 
 from corner_metadrive.reference.calibration import fit_warp
-from corner_metadrive.reference.model import Reference
+from corner_metadrive.reference.model import ReferenceModel
 from corner_metadrive.reference.network import ReferenceNetwork
 from corner_metadrive.reference.optimize import Group, optimize
 from corner_metadrive.reference.schedule import Schedule
@@ -43,7 +44,7 @@ def grouped(histories: Sequence[History], columns: Callable[[Kinematics, Ints], 
     for group in by_vehicle_count(histories):
         parts = [
             [torch.tensor(column, dtype=torch.float32) for column in columns(Kinematics([histories[i] for i in r]), r)]
-            for r in np.array_split(group, -(-len(group) // CHUNK))
+            for r in np.array_split(group, math.ceil(len(group) / CHUNK))
         ]
         groups.append(tuple(torch.cat(column) for column in zip(*parts, strict=True)))
     return groups
@@ -70,7 +71,9 @@ def train_network(
     return network
 
 
-def calibrated(networks: Sequence[ReferenceNetwork], held_out: Outcomes, clusters: Ints) -> Reference:
+def calibrated(networks: Sequence[ReferenceNetwork], held_out: Outcomes, clusters: Ints) -> ReferenceModel:
     """The networks' reference, recalibrated on clips that they have not seen."""
     vehicles = np.array([history.vehicles for history in held_out.histories])
-    return Reference(networks, fit_warp(Reference(networks)(held_out.histories), held_out.values, vehicles, clusters))
+    return ReferenceModel(
+        networks, fit_warp(ReferenceModel(networks)(held_out.histories), held_out.values, vehicles, clusters)
+    )

@@ -16,7 +16,7 @@ from corner_metadrive.render.bodies import body
 from corner_metadrive.render.footage import DASH_PERIOD, Footage
 from corner_metadrive.render.framing import Shot, opacity, shot_of
 from corner_metadrive.render.mesh import Mesh, grid, rgba, sheet
-from corner_metadrive.render.scenery import HORIZON, Scenery
+from corner_metadrive.render.scenery import SKYLINE, Scenery
 from corner_metadrive.scene import Floats
 
 NEAR = 2.0  # m
@@ -40,7 +40,7 @@ class ChaseView:
         self._root.set_two_sided(True)
         self._root.set_attrib(core.ColorAttrib.make_vertex())
         self._lens = core.PerspectiveLens()
-        self._lens.set_near_far(NEAR, 2 * HORIZON)
+        self._lens.set_near_far(NEAR, 2 * SKYLINE)
         self._camera = self._root.attach_new_node(core.Camera("camera", self._lens))
         self._buffer.make_display_region().camera = self._camera
         self._shot: Shot

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from corner_metadrive.episode.outcome import Outcome, describe_collision
-from corner_metadrive.episode.poses import poses
 from corner_metadrive.render import palette
 from corner_metadrive.risk.measures import risk_named
 from corner_metadrive.risk.pet import Pet, min_pet
 from corner_metadrive.scene import DT, FRAMES, HISTORY_STRIDE, HORIZON, STOPPED, Floats, Scenario
+from corner_metadrive.sim.outcome import Outcome, describe_collision
+from corner_metadrive.sim.poses import poses
 
 TRUCK_LENGTH = 7.0  # m; longer vehicles are drawn as trucks
 BRAKING = -0.8  # m/s²; brake lights are on below this
@@ -88,7 +88,7 @@ class Footage:
         """The scenario's risk measure as driven. An episode that ended early without contact has none."""
         if self.metrics is not None:
             return self.metrics["value"]
-        return risk_named(self.scenario.risk).measure(self.scenario.history, self.poses[..., :2])
+        return risk_named(self.scenario.risk).measure(self.scenario.history, self.poses[:, :FRAMES, :2])
 
     @cached_property
     def witness(self) -> int | None:

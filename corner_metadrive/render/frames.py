@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from corner_metadrive.errors import InputError
+from corner_metadrive.errors import InputError, check_choice
 from corner_metadrive.render.footage import Footage
 from corner_metadrive.render.overlay import write_marks, write_overlay
 from corner_metadrive.render.top import TopView
@@ -28,8 +28,7 @@ class Camera:
     """Draws the ego orange, the PET witness blue and the rest grey. `size` is (width, height) in pixels."""
 
     def __init__(self, view: str = "chase", size: tuple[int, int] | None = None) -> None:
-        if view not in SIZES:
-            raise InputError(f"view must be 'chase' or 'top', not {view!r}.")
+        check_choice("view", view, SIZES)
         width, height = size or SIZES[view]
         self.size = (width, height)
         if not all(SMALLEST <= side <= LARGEST for side in self.size):

@@ -11,12 +11,12 @@ from corner_metadrive.scene import Floats
 
 HAZE, ZENITH = "#d5e3ec", "#5b9bdd"
 VISIBILITY = 750.0  # m over which haze takes 63 % of a colour
-HORIZON = 2500.0  # m
+SKYLINE = 2500.0  # m
 LOOP = 50 * DASH_PERIOD  # m after which the roadside repeats
 BEHIND = 20.0  # m of roadside kept behind the camera
 POST_SPACING = 6.0  # m; closer ones would seem to run backwards in a GIF
 HARD_SHOULDER, INNER_SHOULDER, MEDIAN = 2.6, 0.8, 3.0  # m
-STATIONS = np.concatenate([[-BEHIND, 0.0], np.geomspace(8.0, HORIZON, 22)])[:, None]  # where haze is sampled
+STATIONS = np.concatenate([[-BEHIND, 0.0], np.geomspace(8.0, SKYLINE, 22)])[:, None]  # where haze is sampled
 
 
 def hazy(mesh: Mesh) -> Mesh:
@@ -55,11 +55,11 @@ class Scenery:
         rails = (right - 0.5, left + 0.5, left + MEDIAN - 0.5, far_side + 0.5)
 
         land = [
-            _strip([-HORIZON, right - 40, right - 5, right], ["#93a85e", "#84a257", palette.GRASS, "#8a9465"]),
+            _strip([-SKYLINE, right - 40, right - 5, right], ["#93a85e", "#84a257", palette.GRASS, "#8a9465"]),
             _carriageway(edges, right, left),
             _strip([left, left + MEDIAN / 2, left + MEDIAN], ["#8a9465", palette.GRASS, "#8a9465"]),
             _carriageway(opposite, left + MEDIAN, far_side),
-            _strip([far_side, far_side + 5, far_side + 40, HORIZON], ["#8a9465", palette.GRASS, "#84a257", "#93a85e"]),
+            _strip([far_side, far_side + 5, far_side + 40, SKYLINE], ["#8a9465", palette.GRASS, "#84a257", "#93a85e"]),
         ]
         self.ground = joined([_sky(), hazy(joined(land))])
         self.clouds = _clouds()
@@ -111,15 +111,15 @@ def _tree(radius: float, random: np.random.Generator) -> Mesh:
 
 def _sky() -> Mesh:
     """A backdrop at the horizon: the sky and two ranges of hills."""
-    y = np.linspace(-2 * HORIZON, 2 * HORIZON, 240)
+    y = np.linspace(-2 * SKYLINE, 2 * SKYLINE, 240)
     tones = np.array([rgba(HAZE), rgba(HAZE), rgba("#9cc4ea"), rgba(ZENITH), rgba(ZENITH)])[:, None]
-    parts = [sheet(grid(HORIZON, y[[0, -1]], np.array([-50, 10, 170, 480, 3000])[:, None]), tones)]
+    parts = [sheet(grid(SKYLINE, y[[0, -1]], np.array([-50, 10, 170, 480, 3000])[:, None]), tones)]
     random = np.random.default_rng(1)
     for colour, height, wavelength in (("#b0c7dc", 80, 330), ("#a3bfc2", 42, 210)):
         waves = sum(np.sin(y * k / wavelength + random.uniform(0, 6)) / k for k in (1, 1.7, 3.1, 6.3))
         ridge = height * (0.62 + 0.24 * waves)
         parts.append(
-            sheet(grid(HORIZON, y, np.stack([0 * y - 5, ridge])), np.array([rgba(HAZE), rgba(colour)])[:, None])
+            sheet(grid(SKYLINE, y, np.stack([0 * y - 5, ridge])), np.array([rgba(HAZE), rgba(colour)])[:, None])
         )
     return joined(parts)
 
@@ -127,9 +127,9 @@ def _sky() -> Mesh:
 def _clouds() -> Mesh:
     parts, random, angle = [], np.random.default_rng(1), np.linspace(0, 2 * np.pi, 15)
     vapour = np.array([rgba("#ffffff80"), rgba("#ffffff00")])[:, None]
-    for centre, level in random.uniform([-HORIZON, 140], [HORIZON, 400], (14, 2)):
+    for centre, level in random.uniform([-SKYLINE, 140], [SKYLINE, 400], (14, 2)):
         for shift, lift, size in random.uniform([-130, -10, 70], [130, 14, 190], (3, 3)):
             radii = np.array([[0.0], [size]])
-            puff = grid(HORIZON, centre + shift + radii * np.cos(angle), level + lift + 0.17 * radii * np.sin(angle))
+            puff = grid(SKYLINE, centre + shift + radii * np.cos(angle), level + lift + 0.17 * radii * np.sin(angle))
             parts.append(sheet(puff, vapour))
     return joined(parts)

@@ -7,14 +7,14 @@ from corner_metadrive.render import palette
 from corner_metadrive.render.footage import DASH, TRUCK_LENGTH, Footage, dash_starts, reach, rectangle, to_world
 from corner_metadrive.render.lettering import plate, stamp, text
 from corner_metadrive.render.overlay import MARGIN, unit_of
-from corner_metadrive.scene import DT, Floats
+from corner_metadrive.scene import Floats, to_frames
 
 SUPERSAMPLING = 2  # Pillow draws hard edges
 SHOULDER = 1.5  # m of asphalt beyond each road edge
 ROAD_SHARE = 0.5  # of the picture's height, at most; the overlay has the rest
 ROAD_CENTRE = 0.6  # of the picture's height, from the top
 SCALE_BAR = 10  # m
-TRAIL = round(2.0 / DT)  # frames
+TRAIL = to_frames(2.0)
 
 # In vehicle lengths and widths.
 CAR_BODY = np.array([[-0.5, -0.36], [-0.46, -0.5], [0.38, -0.5], [0.47, -0.4], [0.5, -0.2]])

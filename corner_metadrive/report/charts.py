@@ -8,9 +8,9 @@ from itertools import cycle
 import numpy as np
 import polars as pl
 
-from corner_metadrive.campaign.rows import RECORDED
 from corner_metadrive.render import palette
-from corner_metadrive.scene import DT, FRAMES, HORIZON, Floats
+from corner_metadrive.runs.summary import at_cap
+from corner_metadrive.scene import DT, FRAMES, HORIZON, RECORDED, Floats
 
 LEFT, RIGHT, TOP, BOTTOM = 40, 10, 8, 34  # margins, in pixels
 BINS = 20  # of percentile, as in the paper's Fig. 4
@@ -87,11 +87,9 @@ def spread_of(name: str) -> tuple[str, str]:
 
 
 def against_p(summary: pl.DataFrame, name: str, title: str, scale: float) -> Chart:
-    """One column of the summary: a curve for each kind of request, and the recorded futures as a level."""
-    series = []
-    known = summary.filter(~pl.col("scripted_crash")).sort("p")
-    kind = pl.col("request").str.replace(r"=\S+", "")  # such as "p cut_in"
-    families = known.drop_nulls("p").group_by(kind.alias("kind"), maintain_order=True)
+    """One column of the summary: a curve for each `kind` of request, and the recorded futures as a level."""
+    series, known = [], summary.sort("p")
+    families = known.drop_nulls("p").group_by("kind", maintain_order=True)
     for number, ((family,), every) in enumerate(families):
         if len(rows := every.drop_nulls(name)):
             band, ends = None, spread_of(name)
@@ -105,12 +103,12 @@ def against_p(summary: pl.DataFrame, name: str, title: str, scale: float) -> Cha
     return Chart(title, "requested p", 1.0, series)
 
 
-def landing(episodes: pl.DataFrame, name: str, title: str, no_encounter: pl.Expr) -> Chart:
-    """Where the percentiles in column `name` lie, for each request (the paper's Fig. 4)."""
+def landing(episodes: pl.DataFrame, name: str, title: str, value: str) -> Chart:
+    """Where the percentiles in column `name`, of the column `value`, lie for each request (the paper's Fig. 4)."""
     columns = []
     for (request,), rows in episodes.drop_nulls(["p", name]).group_by("request", maintain_order=True):
         # Bins are centred on multiples of 0.05, or an exact hit would fall on an edge and split in two.
-        met = rows.filter(~no_encounter)
+        met = rows.filter(~at_cap(rows, value))
         shares = np.bincount(np.round(met[name].to_numpy() * BINS).astype(int), minlength=BINS + 1) / len(rows)
         quartiles = np.quantile(rows[name], [0.25, 0.5, 0.75])
         columns.append(Column(request, float(np.median(rows["p"])), shares, quartiles, 1 - len(met) / len(rows)))

@@ -8,16 +8,15 @@ from typing import Any
 import jinja2
 import polars as pl
 
-from corner_metadrive.campaign.gate_verdict import Case, Comparison
-from corner_metadrive.campaign.rows import count_histories
-from corner_metadrive.campaign.run import Run
-from corner_metadrive.campaign.run_folder import REPORT
-from corner_metadrive.campaign.summary import CAP, NO_ENCOUNTER, PERCENTILE
+from corner_metadrive.gate.verdict import Case, Comparison
 from corner_metadrive.render import palette
 from corner_metadrive.report import charts
 from corner_metadrive.report.playback import playable
+from corner_metadrive.runs.folder import REPORT
+from corner_metadrive.runs.run import Run
+from corner_metadrive.runs.summary import PERCENTILE, at_cap
 from corner_metadrive.scene import DT
-from corner_metadrive.storage import atomic
+from corner_metadrive.storage import write_whole
 
 WORST = 24  # episodes that can be played, besides those that a verdict names
 CASES = 12  # of each of a verdict's lists
@@ -68,13 +67,16 @@ def write_report(run: Run | str | Path, comparison: Comparison | None = None) ->
     cases = _cases(comparison) if comparison else {}
     named = {case.episode_id for listed in cases.values() for case in listed[:CASES]}
     never = [name for name in MEASURES if summary[name].max() == 0]
+    firsts = episodes.unique("request", keep="first", maintain_order=True).select("request", "episode_id").iter_rows()
+    kinds = {request: run.scenario(name).label(with_value=False) for request, name in firsts}
+    by_kind = summary.filter(~pl.col("scripted_crash")).with_columns(kind=pl.col("request").replace_strict(kinds))
     loader = jinja2.PackageLoader(__package__, "web")
     templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     page = templates.get_template("report.html").render(
         run=run,
         comparison=comparison,
-        histories=count_histories(run.episodes),
+        histories=episodes["history"].n_unique(),
         cases=cases,
         most_cases=CASES,
         summary=summary.to_dicts(),
@@ -82,15 +84,11 @@ def write_report(run: Run | str | Path, comparison: Comparison | None = None) ->
         spread_of=charts.spread_of,
         columns=COLUMNS,
         requests=episodes["request"].unique(maintain_order=True),
-        curves=[charts.against_p(summary, name, *MEASURES[name][:2]) for name in MEASURES if name not in never],
+        curves=[charts.against_p(by_kind, name, *MEASURES[name][:2]) for name in MEASURES if name not in never],
         never=[MEASURES[name][0] for name in never],
         landings=[
-            charts.landing(
-                episodes, "generated_percentile", "Realized by the generator", pl.col("generated_value") >= CAP
-            ),
-            charts.landing(
-                episodes.with_columns(percentile=PERCENTILE), "percentile", "Met by the planner", NO_ENCOUNTER
-            ),
+            charts.landing(episodes, "generated_percentile", "Realized by the generator", "generated_value"),
+            charts.landing(episodes.with_columns(percentile=PERCENTILE), "percentile", "Met by the planner", "value"),
         ],
         timelines=[
             charts.unfolding(episodes, "rear_tet_time", "Approached from behind with a TTC under 3 s, so far (%)"),
@@ -98,8 +96,7 @@ def write_report(run: Run | str | Path, comparison: Comparison | None = None) ->
         ],
         data=_data(run, named),
     )
-    with atomic(run.path / REPORT) as scratch:
-        scratch.write_text(page, encoding="utf-8", errors="replace")
+    write_whole(run.path / REPORT, page.encode(errors="replace"))
     return run.path / REPORT
 
 
@@ -118,7 +115,7 @@ def _data(run: Run, named: set[str]) -> dict[str, Any]:
     ranked = run.worst(len(run.episodes))
     ranks = pl.DataFrame({"episode_id": ranked}, schema={"episode_id": str}).with_row_index("rank")
     table = run.episodes.join(ranks, "episode_id", "left", maintain_order="left").sort("rank", maintain_order=True)
-    table = table.with_columns(percentile=pl.when(~NO_ENCOUNTER).then(PERCENTILE))
+    table = table.with_columns(percentile=pl.when(~at_cap(table)).then(PERCENTILE))
     table = table.select(*COLUMNS, *FILTERED_BY).with_columns(pl.col(pl.Float64).round(3))
     gap = uuid.uuid4().hex  # where the page puts an episode's id into a command
     return {

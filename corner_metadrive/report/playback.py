@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from corner_metadrive.campaign.run import Run
-from corner_metadrive.episode.contact import clearance
 from corner_metadrive.render.footage import Footage, reach
+from corner_metadrive.runs.run import Run
 from corner_metadrive.scene import Floats
+from corner_metadrive.sim.contact import clearance
 
 TRACKS = 1500  # vehicles in all the episodes of a page, at about 2 kB each
 UNITS = (0.01, 0.01, 0.001)  # m, m and rad, in which steps are counted

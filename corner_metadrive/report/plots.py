@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from corner_metadrive.distribution import Distribution
-from corner_metadrive.episode.outcome import Outcome
 from corner_metadrive.render import palette
 from corner_metadrive.render.footage import Footage
 from corner_metadrive.scene import Scenario
+from corner_metadrive.sim.outcome import Outcome
 
 WIDTH = 12.0  # inches, of a new road view
 INK = "#39424e"

@@ -1,5 +1,6 @@
 """Videos and stills of a stored run. Nothing is driven again."""
 
+import math
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -8,14 +9,16 @@ from pathlib import Path
 import polars as pl
 from PIL import Image
 
-from corner_metadrive.campaign.run import Run
-from corner_metadrive.campaign.run_folder import VIDEOS
 from corner_metadrive.errors import InputError
+from corner_metadrive.notices import caption
 from corner_metadrive.progress import tracked
 from corner_metadrive.render.encode import gif_frames, write_gif, write_mp4
 from corner_metadrive.render.footage import Footage, reach
 from corner_metadrive.render.frames import SIZES, Camera
+from corner_metadrive.runs.folder import VIDEOS
+from corner_metadrive.runs.run import Run
 from corner_metadrive.scene import DT
+from corner_metadrive.sim.outcome import value_or_worst
 from corner_metadrive.storage import atomic
 
 SUFFIXES = (".mp4", ".gif", ".png")
@@ -78,7 +81,7 @@ def write_video(
     if len(panels) > MOST_PANELS:
         raise InputError(f"At most {MOST_PANELS} episodes fit side by side, not {len(panels)}. Ask for fewer.")
     columns = 1 if view == "top" else len(panels) if len(panels) <= 3 else (len(panels) + 1) // 2
-    rows = -(-len(panels) // columns)
+    rows = math.ceil(len(panels) / columns)
     if columns > 1:
         size = size or (640, 720 if rows == 1 else 480)
     size = size or (GIF_SIZES if suffix == ".gif" else SIZES).get(view)
@@ -99,7 +102,7 @@ def write_video(
 
         with atomic(out) as scratch:
             if suffix == ".png":
-                moment = min(panels, key=lambda panel: panel.met or 0.0).encounter_frame
+                moment = min(panels, key=lambda panel: value_or_worst(panel.met)).encounter_frame
                 picture(moment if time is None else round(time / DT)).save(scratch, "PNG")
             else:
                 write, frames = (write_gif, gif_frames(last)) if suffix == ".gif" else (write_mp4, range(last + 1))
@@ -127,10 +130,7 @@ def footage_of(run: Run, episode: str) -> Footage:
     if outcome is None:
         reason = run.row(episode)["error"]
         raise InputError(f"{episode} of {run.path} was not driven ({reason}), so it has no track. Choose another.")
-    # A picture has room for the source's name and for the gist of each warning. The command prints them whole.
-    source, *warnings = [notice.partition(". ")[0].removesuffix(".") for notice in run.notices] or [""]
-    note = " · ".join([source, *(warning.partition(": ")[0] for warning in warnings)])
-    return Footage.of(run.scenario(episode), outcome, f"{run.planner} · {episode}", note)
+    return Footage.of(run.scenario(episode), outcome, f"{run.planner} · {episode}", caption(run.notices))
 
 
 def _sibling(run: Run, episode: str, p: float) -> str:
@@ -138,8 +138,6 @@ def _sibling(run: Run, episode: str, p: float) -> str:
     row = run.row(episode)
     same = ["history", "draw"] + ([] if row["p"] is None else ["risk", "requested_encounter"])
     family = run.episodes.filter(*(pl.col(name).eq_missing(row[name]) for name in same)).drop_nulls("p")
-    if row["history"] < 0:  # histories from outside a library all have the id -1, but not the same name
-        family = family.filter(pl.col("episode_id").str.starts_with(episode.partition("-")[0]))
     found = family.filter((pl.col("p") - p).abs() < 1e-9)
     if not len(found):
         have = ", ".join(f"{value:.10g}" for value in family["p"].unique().sort()) or "none"

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from corner_metadrive.compiled import helper, kernel
-from corner_metadrive.scene import DT, STEPS, Floats
+from corner_metadrive.scene import DT, STEPS, Floats, to_frames
 
 LEAD, LEAD_FRAME, REAR, REAR_FRAME, POSITION, SPEED, LEAST, DECISIVE = range(8)
 COLUMNS = 8
 GROUND = -1
-SPAN = 5  # frames over which a speed is measured
+SPAN = to_frames(0.2)  # over which a speed is measured: long enough to even out centimetre rounding
 SPAN_STARTS = np.append(np.arange(0, STEPS - SPAN, SPAN), STEPS - SPAN)  # the spans that cover a future
 
 

@@ -2,20 +2,14 @@
 
 import numpy as np
 
-from corner_metadrive.errors import InputError
+from corner_metadrive.risk.conditions import SPAN
 from corner_metadrive.risk.pet import Pet, position_at
-from corner_metadrive.scene import DT, Floats, Road
+from corner_metadrive.scene import DT, Floats, Road, to_frames
 
 ENCOUNTERS = ("cut_in", "lead_brake", "follower")  # those that can be requested
 SIDEWAYS = 0.5  # m towards the other vehicle: less is wander within the lane
-BRAKE_FRAMES = 40  # a leader brakes when, within this many frames,
+BRAKE_FRAMES = to_frames(1.6)  # a leader brakes when, within this time,
 BRAKE_DROP = 3.0  # it loses this many m/s
-SPEED_FRAMES = 5  # speeds are measured over 0.2 s
-
-
-def check_encounter(encounter: str | None) -> None:
-    if encounter is not None and encounter not in ENCOUNTERS:
-        raise InputError(f"Unknown encounter {encounter!r}. Choose one of {', '.join(ENCOUNTERS)}.")
 
 
 def encounter_type(positions: Floats, sizes: Floats, road: Road, pet: Pet) -> str:
@@ -41,5 +35,5 @@ def gives_encounter(encounter: str, positions: Floats, sizes: Floats, road: Road
     if encounter != "lead_brake" or kind != "leader":
         return kind == encounter
     x = positions[pet.witness, : int((pet.ego_time or 0.0) / DT) + 1, 0]
-    speeds = (x[SPEED_FRAMES:] - x[:-SPEED_FRAMES]) / (SPEED_FRAMES * DT)
+    speeds = (x[SPAN:] - x[:-SPAN]) / (SPAN * DT)
     return bool((speeds[:-BRAKE_FRAMES] - speeds[BRAKE_FRAMES:] >= BRAKE_DROP).any())

@@ -4,7 +4,9 @@ import numpy as np
 
 from corner_metadrive.compiled import helper, kernel
 from corner_metadrive.risk.conditions import COLUMNS, put, sample, with_room
+from corner_metadrive.risk.encounter import ENCOUNTERS
 from corner_metadrive.risk.kinematics import Kinematics, time_to_cover
+from corner_metadrive.risk.measures import Risk, register
 from corner_metadrive.risk.pet import PET_CAP, scene_pet
 from corner_metadrive.scene import DT, STEPS, Floats, History
 
@@ -15,13 +17,11 @@ FAR = 60.0  # m: a condition with more room than this is left out
 STRICT = 0.01  # m kept where touching would give less than the target
 
 
-class PetRisk:
+@register
+class PetRisk(Risk):
     name = "pet"
     cap = PET_CAP
-    lanes_held = False
-
-    def eligible(self, history: History) -> bool:
-        return True
+    encounters = ENCOUNTERS
 
     def measure(self, history: History, positions: Floats) -> float:
         return scene_pet(np.array(positions, order="C"), np.array(history.sizes))[0]
@@ -74,8 +74,8 @@ def _encroachments(x: Floats, y: Floats, sizes: Floats, lag: float) -> Floats:
             farthest = max(farthest, high - y[other, frame], y[other, frame] - low)
         if nearest > width:
             continue
-        for first in range(0, other + 1, other):
-            second, before = other - first, False
+        for first, second in ((0, other), (other, 0)):  # either may be at a spot before the other
+            before = False
             rows = with_room(rows, count, 6 * STEPS)
             for frame in range(STEPS + 1):
                 # The corners of the forbidden region lie on frames, where the lanes meet or part, and at the end.

@@ -4,6 +4,7 @@ import numpy as np
 
 from corner_metadrive.risk.conditions import SPAN, SPAN_STARTS, table
 from corner_metadrive.risk.kinematics import Kinematics
+from corner_metadrive.risk.measures import Risk, register
 from corner_metadrive.scene import DT, Floats, History
 
 TTC_CAP = 20.0  # s
@@ -18,22 +19,17 @@ def first_leader(history: History) -> int | None:
     return int(ahead.argmin()) if np.isfinite(ahead).any() else None
 
 
-def holds_lanes(history: History, positions: Floats) -> bool:
-    """Whether the ego and its leader keep their lane throughout, with nobody coming between them."""
-    leader, x, lane = first_leader(history), positions[..., 0], history.road.lane_of(positions[..., 1])
-    if leader is None or (lane[[0, leader]] != lane[0, 0]).any():
-        return False
-    return not ((lane == lane[0]) & (x > x[0]) & (x < x[leader])).any()
-
-
 def _ttc(gap: Floats, closing: Floats, cap: float = TTC_CAP) -> Floats:
     return np.where(closing > 0, np.clip(gap / np.maximum(closing, 1e-9), 0.0, cap), cap)
 
 
-class TtcRisk:
+@register
+class TtcRisk(Risk):
     name = "ttc"
     cap = TTC_CAP
-    lanes_held = True
+    subject = "car following"
+    keeps_lanes = True
+    most_at_cap = 0.5  # beyond it, there is no approach to speak of (paper 5.8)
 
     def eligible(self, history: History) -> bool:
         """The ego has a leader, and neither is on its way out of the lane."""
@@ -43,8 +39,12 @@ class TtcRisk:
         y, sideways = history.positions[[0, leader], -1, 1], history.velocities[[0, leader], -1, 1]
         return bool((history.road.lane_of(y + 2.0 * sideways) == history.road.lane_of(y)).all())
 
-    def measure(self, history: History, positions: Floats) -> float:
-        return float(self.by_vehicle(history, positions).min())
+    def covers(self, history: History, positions: Floats) -> bool:
+        """The ego and its leader keep their lane throughout, with nobody coming between them."""
+        leader, x, lane = first_leader(history), positions[..., 0], history.road.lane_of(positions[..., 1])
+        if leader is None or (lane[[0, leader]] != lane[0, 0]).any():
+            return False
+        return not ((lane == lane[0]) & (x > x[0]) & (x < x[leader])).any()
 
     def by_vehicle(self, history: History, positions: Floats) -> Floats:
         starts = SPAN_STARTS[: np.searchsorted(SPAN_STARTS, positions.shape[1] - SPAN)]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from corner_metadrive.generator.denoiser import condition
-from corner_metadrive.generator.settings import Request
+from corner_metadrive.request import Request
 from corner_metadrive.generator.training import examples
 from corner_metadrive.library.fitting import fit
 from corner_metadrive.library.recipes import DEFAULT
@@ -68,7 +68,7 @@ def test_the_command_prints_all_six_tables_beside_the_paper(tmp_path, tmp_path_f
     monkeypatch.setattr("benchmarks.quality.risk_aware.CLIPS", 40)
     data = write_recordings(tmp_path_factory.mktemp("data"), vehicles=8, seconds=20)
     brief = Schedule(epochs=1, rate=1e-3, decay=0.0)
-    recipe = replace(DEFAULT, reference=brief, ttc=brief, generator=brief)
+    recipe = replace(DEFAULT, reference=brief, further=brief, generator=brief)
     library = str(fit(data, tmp_path, recipe=recipe, progress=False))
     work = tmp_path_factory.mktemp("work")
     options = [library, "--work", str(work), "--histories", "4", "--draws", "1", "--epochs", "1", "--steps", "1"]

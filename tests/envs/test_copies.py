@@ -12,8 +12,8 @@ from gymnasium.utils.env_checker import data_equivalence
 import corner_metadrive as cm
 from corner_metadrive.scene import STEPS
 from tests.envs.making import ENV, engine_kept, metrics_of  # noqa: F401
-from tests.episode.playing import busy_scene
 from tests.scenes import Car, scenario
+from tests.sim.playing import busy_scene
 
 pytestmark = pytest.mark.usefixtures("engine_kept")
 FOLLOWED = scenario(Car(lane=1), Car(-18, 1), Car(40, 0), Car(10, 2, speed=28))
@@ -114,14 +114,14 @@ def test_dropped_copies_leave_nothing_behind(kind):
         env.reset(seed=0)
         engine, copies = env.unwrapped.engine, []
         gc.collect()
-        tenants = len(engine.tenants)
+        worlds = len(engine.worlds)
         for _ in range(10):
             copy = deepcopy(env)
             copy.step((0.0, 0.0))
             copies.append(weakref.ref(copy.unwrapped))
             del copy
         assert not any(copy() for copy in copies)
-        assert len(engine.tenants) <= tenants + 1  # the last goes when the next comes
+        assert len(engine.worlds) <= worlds + 1  # the last goes when the next comes
 
 
 def test_what_cannot_be_copied_exactly_is_refused():

@@ -8,8 +8,8 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 
 import corner_metadrive as cm
 from tests.envs.making import ENV, engine_kept, metrics_of, steps  # noqa: F401
-from tests.episode.playing import busy_scene
 from tests.scenes import Car, scenario
+from tests.sim.playing import busy_scene
 
 pytestmark = pytest.mark.usefixtures("engine_kept")
 

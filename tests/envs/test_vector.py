@@ -7,12 +7,12 @@ from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.wrappers.vector import DictInfoToList, RecordEpisodeStatistics
 
 import corner_metadrive as cm
-from corner_metadrive.campaign.suite_frozen import save_suite
 from corner_metadrive.envs.vector import CornerPercentileVectorEnv
+from corner_metadrive.gate.frozen import save_suite
 from corner_metadrive.scene import FRAMES
 from tests.envs.making import ENV, engine_kept, metrics_of  # noqa: F401
-from tests.episode.playing import busy_scene
 from tests.scenes import Car, scenario
+from tests.sim.playing import busy_scene
 
 pytestmark = pytest.mark.usefixtures("engine_kept")
 RAMMED = scenario(Car(), Car(-20, speed=45))

@@ -10,8 +10,8 @@ from gymnasium.utils.env_checker import data_equivalence
 import corner_metadrive as cm
 from corner_metadrive.scene import DT, STEPS
 from tests.envs.making import ENV, engine_kept  # noqa: F401
-from tests.episode.playing import busy_scene
 from tests.scenes import Car, scenario
+from tests.sim.playing import busy_scene
 
 pytestmark = pytest.mark.usefixtures("engine_kept")
 SUITE = list(map(busy_scene, range(6)))

@@ -1,7 +1,7 @@
 import pytest
 
-from corner_metadrive.campaign.sweep import run_scenarios
 from corner_metadrive.scene import Source
+from corner_metadrive.studies.sweep import run_scenarios
 from tests.scenes import Car, scenario
 
 SOURCE = Source('${Müller & Söhne} <A9>  "north" \x0b]]>')

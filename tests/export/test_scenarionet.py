@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from corner_metadrive.episode.poses import poses
 from corner_metadrive.export.folder import export_run
+from corner_metadrive.sim.poses import poses
 
 
 def test_stock_scenario_env_replays_the_export_within_a_centimetre_at_true_sizes(run, tmp_path):

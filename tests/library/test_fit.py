@@ -97,7 +97,7 @@ def test_the_papers_split_goes_by_recording_number(recordings):
 
 @pytest.mark.extended
 def test_the_papers_recipe_runs(recordings, tmp_path):
-    recipe = replace(PAPER, reference=ONE_EPOCH, labelling=ONE_EPOCH, ttc=ONE_EPOCH, generator=ONE_EPOCH, folds=2)
+    recipe = replace(PAPER, reference=ONE_EPOCH, labelling=ONE_EPOCH, further=ONE_EPOCH, generator=ONE_EPOCH, folds=2)
     library = cm.Library.open(cm.fit(recordings, tmp_path / "paper", recipe=recipe, progress=False))
     assert library.manifest["models"]["references"]["pet"]["networks"] == ["range"]
     scenario = library.generate(library.sample(1, encounter="follower")[0], 0.9)

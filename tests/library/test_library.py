@@ -72,8 +72,8 @@ def test_slips_in_calls_get_a_message(bundled):
 
 
 def test_the_tail_notice_counts_held_out_egos(bundled):
-    assert bundled.tail_notice(0.9) is bundled.tail_notice(0.96) is None
-    assert "beyond what the data can support" in bundled.tail_notice(0.99999)
+    assert bundled.tail_notices([0.9, 0.96]) == []
+    assert "beyond what the data can support" in bundled.tail_notices([0.99999])[0]
 
 
 def test_generating_leaves_the_users_random_numbers_alone():

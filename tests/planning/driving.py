@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from corner_metadrive.episode.batch import Episodes
 from corner_metadrive.planning.loading import PlannerSpec
 from corner_metadrive.planning.protocol import Planner
+from corner_metadrive.sim.batch import Episodes
 
 EXAMPLES = Path(__file__).parents[2] / "planners"
 

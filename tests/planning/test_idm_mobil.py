@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from corner_metadrive.episode.batch import Episodes
 from corner_metadrive.errors import InputError
 from corner_metadrive.planning.idm_mobil import IDMMobil
+from corner_metadrive.sim.batch import Episodes
 from tests.planning.driving import drive, first_observation
 from tests.scenes import LANE, Car, scenario
 

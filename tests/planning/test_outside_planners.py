@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from corner_metadrive.campaign.sweep import sweep
 from corner_metadrive.errors import InputError
 from corner_metadrive.planning.flat import Flat, flat_observation, physical_action
 from corner_metadrive.planning.loading import PlannerSpec
+from corner_metadrive.studies.sweep import sweep
 from tests.planning.driving import EXAMPLES, drive, first_observation
 from tests.scenes import Car, scenario
 

@@ -15,8 +15,8 @@ from metadrive.utils.pg.utils import ray_localization
 import corner_metadrive as cm
 from corner_metadrive.scene import DT, HORIZON
 from tests.envs.making import ENV, engine_kept, metrics_of, steps  # noqa: F401
-from tests.episode.playing import busy_scene, polygon
 from tests.scenes import LANE, Car, scenario
+from tests.sim.playing import busy_scene, polygon
 
 pytestmark = pytest.mark.usefixtures("engine_kept")
 ALONE = scenario(Car(lane=1, speed=40), Car(300, speed=60))

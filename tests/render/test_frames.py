@@ -12,7 +12,6 @@ from panda3d.core import TransformState
 from PIL import Image
 from scipy import ndimage
 
-from corner_metadrive.episode.batch import Episodes
 from corner_metadrive.errors import InputError
 from corner_metadrive.render.chase import _shrunk
 from corner_metadrive.render.footage import Footage
@@ -20,6 +19,7 @@ from corner_metadrive.render.frames import Camera
 from corner_metadrive.render.framing import corners, opacity, shot_of
 from corner_metadrive.render.lettering import text
 from corner_metadrive.render.overlay import request_cells, state_cells
+from corner_metadrive.sim.batch import Episodes
 from tests.scenes import Car, scenario
 
 SIZE = (640, 360)

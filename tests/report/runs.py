@@ -3,9 +3,9 @@
 import shutil
 from functools import cache
 
-from corner_metadrive.campaign.run import Run
-from corner_metadrive.campaign.sweep import run_scenarios
+from corner_metadrive.runs.run import Run
 from corner_metadrive.scene import Source
+from corner_metadrive.studies.sweep import run_scenarios
 from tests.scenes import Car, scenario
 
 MARKUP = "</script><img src=x onerror=alert(1)> & {{ 7 * 7 }}"

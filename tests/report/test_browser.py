@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from corner_metadrive.campaign.compare import compare
+from corner_metadrive.gate.compare import compare
 from corner_metadrive.report.page import write_report
 from tests.report.runs import MARKUP, stored
 

@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 from lxml import html
 
-from corner_metadrive.campaign.compare import compare
 from corner_metadrive.cli.app import main
+from corner_metadrive.gate.compare import compare
 from corner_metadrive.report import charts, playback
 from corner_metadrive.report.page import write_report
 from tests.report.runs import MARKUP, NOTICES, stored

@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from corner_metadrive.campaign.run import Run
 from corner_metadrive.cli.app import main
 from corner_metadrive.report import video
+from corner_metadrive.runs.run import Run
 from tests.report.runs import stored
 
 SMALL = ["--size", "256x144"]

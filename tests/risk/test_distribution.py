@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corner_metadrive import Distribution, InputError
-from corner_metadrive.risk.scores import cluster_interval, cluster_means, crps, expected_pit
+from corner_metadrive.risk.scores import crps, expected_pit
+from corner_metadrive.stats import cluster_means, half_width
 
 # A tenth at zero, half spread over (0, 1), nothing in (1, 2), a fifth over (2, 4) and a fifth at the cap.
 MIXED = Distribution(np.array([0.0, 1.0, 2.0, 4.0]), np.array([0.1, 0.6, 0.6, 0.8]))
@@ -56,6 +57,6 @@ def test_pit_of_a_true_distribution_is_uniform_despite_its_atoms():
 
 def test_copies_within_a_cluster_do_not_narrow_an_interval():
     values = np.random.default_rng(0).normal(size=100)
-    low, high = cluster_interval(values.repeat(50), np.arange(100).repeat(50))
-    assert high - low == pytest.approx(2 * 1.96 * values.std() / 10, rel=0.1)
+    resampled = cluster_means(values.repeat(50)[:, None], np.arange(100).repeat(50))
+    assert half_width(resampled, 100) == pytest.approx(1.96 * values.std() / 10, rel=0.1)
     assert cluster_means([[1.0, np.nan], [1.0, 5.0]], ["a", "a"], 3).tolist() == [[1, 5]] * 3

@@ -20,8 +20,8 @@ def compare(
 
     Exits with 0 on pass, 1 on fail, 2 on bad input and 3 if inconclusive.
     """
-    from corner_metadrive.campaign.compare import compare
-    from corner_metadrive.campaign.run import Run
+    from corner_metadrive.gate.compare import compare
+    from corner_metadrive.runs.run import Run
 
     run = Run.open(candidate)
     conclude(run, compare(baseline, run, margins, margin=options.margins(margin)), junit)

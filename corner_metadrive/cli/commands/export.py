@@ -17,8 +17,8 @@ def export(
     worst: Annotated[int | None, Option(metavar="N", min=1, help="Only the N worst episodes.")] = None,
 ) -> None:
     """Write a run's scenarios for another simulator, or its episode table as CSV."""
-    from corner_metadrive.campaign.run import Run
     from corner_metadrive.export.folder import export_run
+    from corner_metadrive.runs.run import Run
 
     if episode and worst:
         raise InputError("Give --episode or --worst, not both.")

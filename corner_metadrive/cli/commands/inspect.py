@@ -1,5 +1,3 @@
-"""corner inspect"""
-
 import sys
 from pathlib import Path
 from typing import Annotated

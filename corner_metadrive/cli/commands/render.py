@@ -26,8 +26,8 @@ def render(
     time: Annotated[float | None, Option(metavar="SECONDS", help="A PNG's moment. The encounter by default.")] = None,
 ) -> None:
     """Make a video or a still of a stored episode."""
-    from corner_metadrive.campaign.run import Run
     from corner_metadrive.report import video
+    from corner_metadrive.runs.run import Run
 
     stored, other = Run.open(run), Run.open(versus) if versus else None
     requests, pixels = numbers(p, "--p"), _pixels(size)

@@ -1,29 +1,30 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from corner_metadrive.cli import options
+from corner_metadrive.cli.options import Episode, RunFolder, takes
 from corner_metadrive.errors import InputError
 
 
+@takes("planner_args")
 def replay(
-    run: options.RunFolder,
-    episode: options.Episode = None,
+    run: RunFolder,
+    episode: Episode = None,
     planner: Annotated[
         str | None, Option(metavar="P", help="The planner to drive. Code that a run names is never loaded unasked.")
     ] = None,
-    planner_arg: options.PlannerArgs = None,
     timeout: Annotated[float | None, Option(metavar="SECONDS", help="The run's own by default.")] = None,
     debug: Annotated[bool, Option("--debug", help="Drive in this process, so that breakpoints work.")] = False,
     out: Annotated[Path | None, Option("--out", "-o", metavar="RUN", help="Keep the replay, to render it.")] = None,
+    **options: Any,
 ) -> None:
     """Drive one episode of a run again, and show it beside the stored result."""
-    from corner_metadrive.campaign import replay as replays
-    from corner_metadrive.campaign.run import Run
     from corner_metadrive.planning.loading import BUILT_IN, PlannerSpec
+    from corner_metadrive.runs.run import Run
+    from corner_metadrive.studies import replay as replays
 
-    stored, arguments = Run.open(run), options.planner_arguments(planner_arg)
+    stored, arguments = Run.open(run), options.get("planner_args", {})
     episode = episode or next(iter(stored.worst(1)), stored.episodes["episode_id"][0])
     rows, traceback = {"stored": stored.row(episode)}, stored.traceback(episode)
     if planner is None and stored.settings["planner_command"] in BUILT_IN:

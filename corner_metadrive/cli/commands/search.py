@@ -1,10 +1,9 @@
 import shlex
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from corner_metadrive.cli import options
+from corner_metadrive.cli.options import RUN_OPTIONS, Draws, Encounter, Histories, Planner, Risk, takes
 
 FAILURE_HELP = (
     "fault (an avoidable at-fault collision, or leaving the road), collision, rear_collision, at_fault, avoidable, "
@@ -12,53 +11,23 @@ FAILURE_HELP = (
 )
 
 
+@takes(*RUN_OPTIONS)
 def search(
-    planner: options.Planner = "idm-mobil",
-    planner_arg: options.PlannerArgs = None,
+    planner: Planner = "idm-mobil",
     failure: Annotated[str, Option(metavar="EVENT", help=FAILURE_HELP)] = "fault",
-    data: options.Data = None,
-    models: options.Models = None,
-    risk: options.Risk = "pet",
-    encounter: options.Encounter = None,
-    histories: options.Histories = None,
-    draws: options.Draws = 3,
-    split: options.Split = "test",
-    seed: options.Seed = 0,
-    traffic: options.Traffic = "scripted",
-    sim: options.Sim = "metadrive",
-    physics: options.Physics = "kinematic",
-    timeout: options.Timeout = 60.0,
-    workers: options.Workers = None,
-    ray: options.Ray = None,
-    device: options.Device = "cpu",
-    out: Annotated[Path | None, Option("--out", "-o", metavar="SUITE", help="The suite's folder to write.")] = None,
+    risk: Risk = None,
+    encounter: Encounter = None,
+    histories: Histories = None,
+    draws: Draws = 3,
+    **options: Any,
 ) -> None:
     """Find each history's lowest p at which a planner fails, and save those scenarios as a suite."""
-    from corner_metadrive.campaign.search import search
+    from corner_metadrive.studies.search import RANKING, search
 
-    with options.run_folder(out, "search") as folder:
-        found = search(
-            planner,
-            planner_args=options.planner_arguments(planner_arg),
-            failure=failure,
-            data=data,
-            models=models,
-            risk=risk,
-            encounter=encounter,
-            histories=histories,
-            draws=draws,
-            split=split,
-            seed=seed,
-            traffic=traffic,
-            sim=sim,
-            physics=physics,
-            timeout=timeout,
-            workers=workers,
-            ray=ray,
-            device=device,
-            out=folder,
-        )
+    found = search(
+        planner, failure=failure, risk=risk, encounter=encounter, histories=histories, draws=draws, **options
+    )
     print(found)
     if found.suite:
         print(f"Test a fix:       corner test {shlex.quote(str(found.suite))} --planner P")
-        print(f"Whole ranking:    {found.suite / 'ranking.parquet'}")
+        print(f"Whole ranking:    {found.suite / RANKING}")

@@ -1,1 +1,0 @@
-"""Sweeps, runs, suites, comparison and search."""

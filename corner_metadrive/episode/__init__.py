@@ -1,1 +1,0 @@
-"""The rules of an episode, over a batch of them: ego motion, traffic, contact, fault, metrics and reward."""

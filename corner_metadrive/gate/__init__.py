@@ -1,0 +1,1 @@
+"""The release gate: suites, their metrics and checks, and the verdict."""

@@ -1,0 +1,124 @@
+"""What is asked of a library: one future of one history, and grids of those."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from numbers import Real
+from typing import Any, TypeVar
+
+from corner_metadrive.distribution import Distribution, check_percentile
+from corner_metadrive.errors import InputError, check_choice, check_count
+from corner_metadrive.risk.measures import RISKS, risk_named
+from corner_metadrive.scene import DEFAULT_RISK, RECORDED, History
+
+MAX_EPISODES = 1_000_000  # in one run: about 35 GB
+PAPER_REQUESTS = (0.1, 0.3, 0.5, 0.7, 0.9)
+PART = 128  # episodes that are generated, stored and, by a batched planner, driven together
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Request:
+    """One future of one history. `Library.fulfil` makes scenarios of requests."""
+
+    history: History
+    by: str = RECORDED  # or what `value` is: "p" for a percentile, or the name of the risk measure for seconds
+    value: float = 0.0
+    draw: int = 0
+    risk: str = DEFAULT_RISK
+    encounter: str | None = None
+
+    @property
+    def physical(self) -> bool:
+        return self.by == self.risk
+
+    def goal(self, reference: Distribution) -> tuple[float, float]:
+        """The percentile and the target in seconds. One was asked for, and the reference gives the other."""
+        if self.physical:
+            return reference.nearest_percentile(self.value, None), self.value
+        return self.value, reference.target(self.value)
+
+
+@dataclass(frozen=True)
+class RequestGrid:
+    """Requests of one kind, in the order history, value, draw. It stands for a million without holding them."""
+
+    histories: Sequence[History]
+    by: str = RECORDED
+    values: Sequence[float] = (0.0,)
+    draws: Sequence[int] = (0,)
+    risk: str = DEFAULT_RISK
+    encounter: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.histories) * len(self.values) * len(self.draws)
+
+    def __iter__(self) -> Iterator[Request]:
+        for history, value, draw in product(self.histories, self.values, self.draws):
+            yield Request(history, self.by, value, draw, self.risk, self.encounter)
+
+    def over(self, histories: Sequence[History]) -> "RequestGrid":
+        """The same requests of these histories, with each value once."""
+        return replace(self, histories=histories, values=list(dict.fromkeys(self.values)))
+
+    def split(self) -> Iterator["RequestGrid"]:
+        """The same requests in the same order, at most PART at a time."""
+        if len(self) <= PART:
+            yield self
+            return
+        axis = next(name for name in ("histories", "values", "draws") if len(getattr(self, name)) > 1)
+        items = getattr(self, axis)
+        for some in pieces(items, max(PART * len(items) // len(self), 1)):
+            yield from replace(self, **{axis: some}).split()  # type: ignore[arg-type]
+
+
+def checked_grids(asked: dict[str, Any], draws: Any, risk: str | None, encounter: str | None) -> list[RequestGrid]:
+    """What a user wrote, as grids that have no histories yet: one for each of `asked` that is not None.
+
+    `asked` has a number or several under "p", or under the name of a measure. `draws` is how many, or which.
+    """
+    asked = {by: values for by, values in asked.items() if values is not None}
+    for by in asked:
+        check_choice("kind of request", by, ["p", *RISKS])
+    measures = [name for name in dict.fromkeys([risk, *asked]) if name and name != "p"] or [DEFAULT_RISK]
+    if len(measures) > 1:
+        raise InputError(f"Requests have one risk measure, and these name {' and '.join(measures)}. Leave one out.")
+    risk_named(measures[0]).check_encounter(encounter)
+    if isinstance(draws, Iterable):
+        draws = [check_count("A draw", draw, 0) for draw in draws]
+    else:
+        draws = range(check_count("draws", draws, most=MAX_EPISODES))
+    return [RequestGrid((), by, _checked(by, asked[by]), draws, measures[0], encounter) for by in asked]
+
+
+def _checked(by: str, values: Any) -> list[float]:
+    values = list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    if by == "p":
+        return list(map(check_percentile, values))
+    for value in values:
+        if not isinstance(value, Real) or not 0 <= float(value) <= RISKS[by].cap:
+            raise InputError(f"{by} must be a number of seconds from 0 to {RISKS[by].cap:g}, not {value!r}.")
+    return list(map(float, values))
+
+
+def in_parts(grids: Sequence[RequestGrid]) -> list[list[RequestGrid]]:
+    """Split the large grids and gather the small ones. The parts do not depend on the number of workers."""
+    check_episodes(sum(map(len, grids)))
+    parts: list[list[RequestGrid]] = []
+    for piece in (piece for grid in grids if len(grid) for piece in grid.split()):
+        if not parts or sum(map(len, parts[-1])) + len(piece) > PART:
+            parts.append([])
+        parts[-1].append(piece)
+    return parts
+
+
+def pieces(items: Sequence[Item], size: int = PART) -> list[Sequence[Item]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def check_episodes(count: int) -> None:
+    if count == 0:
+        raise InputError("There is nothing to drive. Give at least one history and one request.")
+    if count > MAX_EPISODES:
+        raise InputError(f"That is {count:,} episodes, and a run holds up to {MAX_EPISODES:,}. Split it into several.")

@@ -1,0 +1,17 @@
+"""What can happen in an episode, as conditions on the episode table. Sweeps count them, and searches look for them."""
+
+from polars import col
+
+BROKEN = col("status") != "ok"
+OFF_ROAD = col("off_road").fill_null(False)
+CUT_SHORT = BROKEN | OFF_ROAD  # such an episode has no PET, and must never pass for a safe one
+COLLIDED = (col("collision") != "none").fill_null(False)
+GOT_THROUGH = ~(CUT_SHORT | COLLIDED)
+AT_FAULT = col("at_fault").fill_null(False)
+AVOIDABLE_AT_FAULT = AT_FAULT & col("avoidable").fill_null(False)
+
+EVENTS = {
+    "collision": COLLIDED,
+    **{name: col(name) for name in ("rear_collision", "at_fault", "avoidable", "off_road", "hard_brake")},
+    "pet_under_1s": (col("pet") < 1).fill_null(False),
+}

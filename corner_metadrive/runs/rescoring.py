@@ -1,0 +1,40 @@
+"""A run's table as today's rules give it for the script's 6.96 s, so that runs made under other rules compare."""
+
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from corner_metadrive.request import PART
+from corner_metadrive.runs.rows import episode_table
+from corner_metadrive.runs.run import Played, Run
+from corner_metadrive.scene import FRAMES
+from corner_metadrive.sim.batch import Episodes
+
+KEPT = ("episode_id", "clipped_actions")  # that a track does not tell
+
+
+def rescored(run: Run) -> pl.DataFrame:
+    """No planner is needed: the egos are put where they were."""
+    played, tables = run.played(), []
+    while part := list(islice(played, PART)):
+        again = iter(_rows([each for each in part if each.outcome], run.settings["traffic"]))
+        tables.append(episode_table([next(again) if each.outcome else each.row for each in part]))
+    return pl.concat(tables)
+
+
+def _rows(driven: list[Played], traffic: str) -> list[dict[str, Any]]:
+    if not driven:
+        return []
+    tracks = [each.outcome.ego[:FRAMES, :4] for each in driven if each.outcome]
+    poses = np.stack([np.pad(track, ((0, FRAMES - len(track)), (0, 0)), "edge") for track in tracks], axis=1)
+    episodes, rows = Episodes([each.scenario for each in driven], traffic=traffic), []
+    for frame in range(1, FRAMES):
+        episodes.place(poses[frame].copy())
+    for index, (each, track) in enumerate(zip(driven, tracks, strict=True)):
+        # Reactive traffic looks further ahead in a run that drives on. Where that changed the ending, the row stands.
+        same_ending = episodes.frames[index] == len(track) - 1
+        metrics = episodes.outcome(index).metrics if same_ending else {}
+        rows.append(each.row | {name: value for name, value in metrics.items() if name not in KEPT})
+    return rows

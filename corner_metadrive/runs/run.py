@@ -1,0 +1,161 @@
+"""A finished run: a folder with the episode table, the scenarios, the driven tracks and the settings."""
+
+import json
+import shlex
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from corner_metadrive.errors import InputError, printable
+from corner_metadrive.runs import summary
+from corner_metadrive.runs.events import AT_FAULT, AVOIDABLE_AT_FAULT, BROKEN, COLLIDED, OFF_ROAD
+from corner_metadrive.runs.inputs import Input
+from corner_metadrive.runs.rows import SCHEMA
+from corner_metadrive.scenario_store import ScenarioFolder, from_bytes, read_scenarios, read_table
+from corner_metadrive.scene import Scenario
+from corner_metadrive.sim.metrics import later_brake_time
+from corner_metadrive.sim.outcome import Outcome
+
+MANIFEST = "run.json"  # written last: a folder without it is no run
+JOURNAL = "unfinished.sqlite"
+EPISODES = "episodes.parquet"
+TRACKS_SCHEMA = {"ego": bytes, "others": bytes, "traceback": str}
+EGO_COLUMNS = 5
+
+
+def part_name(kind: str, part: int) -> str:
+    """Scenarios and tracks are stored in parts, in the order of the episode table."""
+    return f"{kind}/{part:07d}.parquet"
+
+
+class Played(NamedTuple):
+    row: dict[str, Any]
+    scenario: Scenario
+    outcome: Outcome | None  # None if the episode could not be driven
+
+
+class Run(ScenarioFolder):
+    """`episodes` is the episode table. Scenarios and tracks are read, and checked, when they are asked for."""
+
+    def __init__(self, path: str | Path) -> None:
+        if (Path(path).expanduser() / JOURNAL).exists() and not (Path(path).expanduser() / MANIFEST).exists():
+            raise InputError(f"{path} is an unfinished run. Repeat its command, with it as -o, to resume it.")
+        super().__init__(path, "run")
+        self.format: int = self.manifest["format"]
+        self.episodes = read_table(self.file(EPISODES))
+        self.settings: dict[str, Any] = self.manifest["settings"]
+        if self.format == 1:
+            self._migrate_format_1()
+        if (self.episodes["history"] == -1).any():  # as all histories from outside a library were once stored
+            numbers = [each.history.number for file in self.scenario_files() for each in read_scenarios(file)]
+            self.episodes = self.episodes.with_columns(history=pl.Series(numbers))
+        self.planner: str = self.settings["planner"]
+        self._starts = np.cumsum([0, *self.manifest["parts"]])
+        self._parts: dict[int, tuple[list[Scenario], pl.DataFrame]] = {}  # the one that was read last
+
+    @classmethod
+    def open(cls, path: "str | Path | Run") -> "Run":
+        return path if isinstance(path, Run) else cls(path)
+
+    def __repr__(self) -> str:
+        return f"<Run of {self.planner}: {len(self.episodes)} episodes in {self.path}>"
+
+    def __str__(self) -> str:
+        """What a sweep prints."""
+        lines = [*self.notices, f"{self.planner}: {len(self.episodes)} episodes", "", summary.describe(self.episodes)]
+        failed = self.episodes.filter(BROKEN).group_by("status", maintain_order=True)
+        for (status,), rows in failed:
+            lines += ["", f"{len(rows)} not driven ({status}). The first: {rows['error'][0]}"]
+            lines += [f"  {self.replay_command(rows['episode_id'][0])}"]
+        return printable("\n".join(lines))
+
+    def summary(self) -> pl.DataFrame:
+        """What the planner met, with 95 % intervals: a row per request, the recorded futures first."""
+        return summary.summarise(self.episodes)
+
+    @property
+    def planner_inputs(self) -> list[Input] | None:
+        """What the planner read. Format 1 kept no record."""
+        stored = self.manifest.get("planner_inputs")
+        return None if stored is None else [Input(*each) for each in stored]
+
+    def row(self, episode_id: str) -> dict[str, Any]:
+        return self.episodes.row(self._index(episode_id), named=True)
+
+    def scenario(self, episode_id: str) -> Scenario:
+        return self._stored(self._index(episode_id))[0]
+
+    def outcome(self, episode_id: str) -> Outcome | None:
+        """What happened. None if the episode could not be driven: see `traceback`."""
+        return self._played(self._index(episode_id)).outcome
+
+    def traceback(self, episode_id: str) -> str | None:
+        return self._stored(self._index(episode_id))[1]["traceback"]
+
+    def played(self) -> Iterator[Played]:
+        """Unlike `scenarios`, it does not hold them in memory at once."""
+        return map(self._played, range(len(self.episodes)))
+
+    def worst(self, n: int) -> list[str]:
+        """Ids of driven episodes, the worst first: avoidable faults, leaving the road, other contact, then by PET."""
+        keys: list[Any] = [~event for event in (AVOIDABLE_AT_FAULT, OFF_ROAD, AT_FAULT, COLLIDED)]
+        keys += [pl.col("scripted_crash"), -pl.coalesce("impact_speed", "closing_speed"), "pet", "min_gap"]
+        driven = self.episodes.filter(~BROKEN)
+        return driven.sort(keys, nulls_last=True, maintain_order=True)["episode_id"].head(n).to_list()
+
+    def replay_command(self, episode_id: str) -> str:
+        """The shell command that drives an episode again. It names the planner: replay loads none unasked."""
+        return shlex.join(["corner", "replay", str(self.path), "--episode", episode_id, *self.planner_options])
+
+    @property
+    def planner_options(self) -> list[str]:
+        """The words that name this run's planner on a command line; none if it existed only in its caller."""
+        if not (planner := self.settings.get("planner_command")):
+            return []
+        arguments = (f"{name}={json.dumps(value)}" for name, value in self.settings["planner_args"].items())
+        return ["--planner", planner, *(word for each in arguments for word in ("--planner-arg", each))]
+
+    def _migrate_format_1(self) -> None:
+        """It kept only the first hard brake, but the tracks hold them all. Its impact speeds are unknown."""
+        names = (part_name("tracks", part) for part in range(len(self.manifest["parts"])))
+        egos = (ego for name in names for ego in read_table(self.file(name))["ego"])
+        pairs = zip(egos, self.episodes["hard_brake"], strict=True)
+        later = [later_brake_time(from_bytes(ego, EGO_COLUMNS)) if braked else None for ego, braked in pairs]
+        self.episodes = self.episodes.with_columns(
+            contact_time=pl.when(COLLIDED).then("duration"),
+            impact_speed=pl.lit(None, pl.Float64),
+            later_brake_time=pl.Series(later, dtype=pl.Float64),
+        ).select(*SCHEMA)
+        self.settings = self.settings | {"drive_on": False}
+
+    @cached_property
+    def _indices(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.episodes["episode_id"])}
+
+    def _index(self, episode_id: str) -> int:
+        if episode_id not in self._indices:
+            example = self.episodes["episode_id"][-1]
+            raise InputError(
+                f"{self.path} has no episode {episode_id!r}. Its ids, such as {example}, are in {EPISODES}."
+            )
+        return self._indices[episode_id]
+
+    def _stored(self, index: int) -> tuple[Scenario, dict[str, Any]]:
+        part = int(np.searchsorted(self._starts, index, side="right")) - 1
+        if part not in self._parts:
+            files = [self.file(part_name(kind, part)) for kind in ("scenarios", "tracks")]
+            self._parts = {part: (read_scenarios(files[0]), read_table(files[1]))}
+        (scenarios, tracks), place = self._parts[part], index - int(self._starts[part])
+        return scenarios[place], tracks.row(place, named=True)
+
+    def _played(self, index: int) -> Played:
+        row, (scenario, track) = self.episodes.row(index, named=True), self._stored(index)
+        if track["ego"] is None:
+            return Played(row, scenario, None)
+        ego = from_bytes(track["ego"], EGO_COLUMNS)
+        others = None if track["others"] is None else from_bytes(track["others"], len(ego), 2)
+        return Played(row, scenario, Outcome(row, ego, others))

@@ -1,0 +1,176 @@
+"""A batch of running episodes. The MetaDrive scenario manager holds one of these, and so does the vector env."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from corner_metadrive.errors import InputError
+from corner_metadrive.options import check_options
+from corner_metadrive.scene import DT, MAX_LANES, Floats, Scenario, to_frames
+from corner_metadrive.sim.escape import Crash, Driven, certain_crash
+from corner_metadrive.sim.observation import OTHERS, desired_speed, fill_rows
+from corner_metadrive.sim.outcome import Outcome, assess
+from corner_metadrive.sim.overtime import OVERTIME
+from corner_metadrive.sim.poses import COLUMNS, HEADING, VX, VY, X, Y, poses_of, write_script
+from corner_metadrive.sim.reactive import react_all
+from corner_metadrive.sim.rules import CRASH_PENALTY, REWARD, TRACK_COLUMNS, Flags, advance, drive, put_ego
+
+
+class Episodes:
+    """Episodes that step together and do not affect each other. One that is done stands still until it is reloaded.
+
+    With `drive_on`, an episode goes on past its script until its encounter is over.
+    """
+
+    def __init__(self, scenarios: Sequence[Scenario], *, traffic: str = "scripted", drive_on: bool = False) -> None:
+        check_options(traffic=traffic)
+        count, most = len(scenarios), max(scenario.history.vehicles for scenario in scenarios)
+        self.scenarios, self._drive_on, self._overtime = list(scenarios), drive_on, OVERTIME * drive_on
+        longest = max(scenario.positions.shape[1] for scenario in scenarios)
+        room = longest + self._overtime
+        self.ends = np.zeros(count, np.int64)  # the last frame of each script
+        self.frames = np.zeros(count, np.int64)
+        self.done = np.zeros(count, bool)
+        self.hit = np.zeros(count, np.int64)  # the row of the vehicle that the ego touched or is certain to, or 0
+        self.off_road = np.zeros(count, bool)
+        self.applied = np.zeros((count, 2))  # the last actions, within the limits
+        self.tracks = np.zeros((count, room, TRACK_COLUMNS))  # the egos'
+        self.states = np.zeros((count, room, most, COLUMNS))  # as driven; the others' are final one frame ahead
+        self._scripts = np.zeros((count, longest, most, COLUMNS)) if traffic == "reactive" else None
+        self._sizes = np.zeros((count, most, 2))
+        self._vehicles = np.zeros(count, np.int64)
+        self._valid = np.zeros((count, OTHERS), bool)
+        self._lane_edges = np.zeros((count, MAX_LANES + 1))
+        self._lanes = np.zeros(count, np.int64)
+        self._desired_speeds = np.zeros(count)
+        self._clipped = np.zeros(count, np.int64)
+        self._cut_off = np.zeros(count, bool)
+        self._certain: dict[int, Crash] = {}  # of the episodes that ended just before theirs
+        for episode, scenario in enumerate(scenarios):
+            self.load(episode, scenario)
+
+    def __len__(self) -> int:
+        return len(self.scenarios)
+
+    @property
+    def terminated(self) -> Flags:
+        return (self.hit > 0) | self.off_road
+
+    @property
+    def truncated(self) -> Flags:
+        return self.done & ~self.terminated
+
+    def load(self, episode: int, scenario: Scenario) -> None:
+        """Start a new episode in one place of the batch."""
+        history, end = scenario.history, to_frames(scenario.duration)
+        self._make_room(end + 1 + self._overtime, history.vehicles)
+        self.scenarios[episode], self.ends[episode] = scenario, end
+        write_script(self.states[episode], scenario)
+        if self._scripts is not None:
+            self._scripts[episode, : end + 1] = self.states[episode, : end + 1]
+        self._certain.pop(episode, None)
+        x, y, vx, vy, heading = self.states[episode, 0, 0, [X, Y, VX, VY, HEADING]]
+        pose = x, y, heading, vx * np.cos(heading) + vy * np.sin(heading)
+        self.tracks[episode, 0, :4] = pose
+        put_ego(self.states[episode, 0], *pose)
+        self._sizes[episode, : history.vehicles] = history.sizes
+        self._vehicles[episode], self._lanes[episode] = history.vehicles, history.road.lanes
+        self._valid[episode] = np.arange(1, OTHERS + 1) < history.vehicles
+        self._lane_edges[episode] = history.road.lane_edges[-1]
+        self._lane_edges[episode, : history.road.lanes] = history.road.lane_edges[:-1]
+        self._desired_speeds[episode] = desired_speed(history)
+        for counter in (self.frames, self.done, self.hit, self.off_road, self.applied, self._clipped):
+            counter[episode] = 0
+
+    def _make_room(self, frames: int, vehicles: int) -> None:
+        longer, wider = max(frames - self.states.shape[1], 0), max(vehicles - self.states.shape[2], 0)
+        if longer or wider:
+            self.tracks = np.pad(self.tracks, ((0, 0), (0, longer), (0, 0)))
+            self._sizes = np.pad(self._sizes, ((0, 0), (0, wider), (0, 0)))
+            more = ((0, 0), (0, longer), (0, wider), (0, 0))
+            self.states = np.pad(self.states, more)
+            self._scripts = None if self._scripts is None else np.pad(self._scripts, more)
+
+    def observe(self) -> dict[str, Any]:
+        """The observations, with a leading batch axis. The arrays are the caller's to keep."""
+        ego, others = np.empty((len(self), 7)), np.zeros((len(self), OTHERS, 7))
+        fill_rows(ego, others, self.states, self._sizes, self._vehicles, self.frames)
+        return {
+            "ego": ego,
+            "others": others,
+            "valid": self._valid.copy(),
+            "lane_edges": self._lane_edges.copy(),
+            "lanes": self._lanes.copy(),
+            "desired_speed": self._desired_speeds.copy(),
+            "last_action": self.applied.copy(),
+            "time": self.frames * DT,
+        }
+
+    def step(self, actions: ArrayLike) -> Floats:
+        """Drive one frame under actions (B, 2), and return the rewards. Those of finished episodes are ignored."""
+        return self.place(self.command(actions))
+
+    def command(self, actions: ArrayLike) -> Floats:
+        """Take the next actions, and return where the bicycle model would put the egos: x, y, heading, speed."""
+        commands, poses = as_actions(actions, (len(self), 2)), np.zeros((len(self), 4))
+        bad = drive(poses, commands, self.applied, self._clipped, self.tracks, self._sizes, self.frames, self.done)
+        if bad >= 0:
+            raise InputError(f"An action must be two finite numbers, not {commands[bad].tolist()}.")
+        return poses
+
+    def place(self, poses: Floats) -> Floats:
+        """Move on one frame with the egos at `poses` (B, 4), whatever moved them there, and return the rewards."""
+        rewards = np.zeros(len(self))
+        if advance(
+            rewards, poses, self.tracks, self.states, self._sizes, self._vehicles, self._lane_edges, self._lanes,
+            self._desired_speeds, self.frames, self.ends, self._overtime, self.hit, self.off_road, self.done,
+            self._cut_off,
+        ):  # fmt: skip
+            for episode in self._cut_off.nonzero()[0].tolist():
+                if crash := certain_crash(self._driven(episode)):
+                    self._certain[episode], self.hit[episode] = crash, crash.other
+                    rewards[episode] -= CRASH_PENALTY
+                    self.tracks[episode, self.frames[episode], REWARD] = rewards[episode]
+        if self._scripts is not None:
+            react_all(
+                self.states,
+                self._scripts,
+                self._sizes,
+                self._vehicles,
+                self.frames,
+                self.ends,
+                self.done,
+                self._drive_on,
+            )
+        return rewards
+
+    def poses(self, episode: int) -> Floats:
+        """x, y and heading of every vehicle so far: (vehicles, frames, 3)."""
+        return poses_of(self.states[episode, : self.frames[episode] + 1, : self._vehicles[episode]])
+
+    def outcome(self, episode: int) -> Outcome:
+        if not self.done[episode]:
+            raise RuntimeError("An episode has no outcome until it is done.")
+        driven, crash = self._driven(episode), self._certain.get(episode)
+        if crash is None and self.hit[episode]:
+            crash = Crash(driven.states[: len(driven.track)], driven.track, int(self.hit[episode]))
+        return assess(self.scenarios[episode], driven, crash, bool(self.off_road[episode]), int(self._clipped[episode]))
+
+    def _driven(self, episode: int) -> Driven:
+        history, end = self.scenarios[episode].history, int(self.ends[episode])
+        script = None if self._scripts is None else self._scripts[episode, : end + 1]
+        track = self.tracks[episode, : self.frames[episode] + 1]
+        return Driven(self.states[episode], script, track, history.sizes.copy(), history.road, self._drive_on, end)
+
+
+def as_actions(actions: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    """Actions as a fresh float array of the given shape, or a refusal."""
+    try:
+        array = np.array(actions, np.float64, order="C")
+    except (TypeError, ValueError):
+        raise InputError(f"Actions must be numbers with shape {shape}, not {actions!r}.") from None
+    if array.shape != shape:
+        raise InputError(f"Actions must have shape {shape}, not {array.shape}.")
+    return array

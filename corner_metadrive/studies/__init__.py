@@ -1,0 +1,1 @@
+"""Questions about one planner: sweeps, searches, estimates and replays."""

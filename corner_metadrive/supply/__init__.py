@@ -1,0 +1,1 @@
+"""Where the scenarios of an env come from: a library, or a frozen set."""

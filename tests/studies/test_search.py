@@ -1,0 +1,44 @@
+from dataclasses import replace
+
+import pytest
+
+from corner_metadrive.gate.frozen import open_suite
+from corner_metadrive.gate.run_suite import run_suite
+from corner_metadrive.scenario_store import ScenarioFolder, content_hash
+from corner_metadrive.studies.search import lowest_failures, search
+from tests.hand_built import scenarios
+
+
+def test_the_lowest_failure_is_found_though_higher_requests_pass():
+    (scenario,) = scenarios(1)
+    fails = [lambda p: p > 0.62, lambda p: False, lambda p: 0.27 < p < 0.35 or p > 0.9, lambda p: True]
+
+    def trial(asked):
+        return [(index, replace(scenario, p=p)) for index, ps in asked.items() for p in ps if fails[index](p)]
+
+    found = [(failing.p, passed) for failing, passed in lowest_failures(len(fails), trial)]
+    assert found == [(0.00625, None), (0.275, 0.2625), (0.625, 0.6125)]
+
+
+@pytest.mark.extended
+def test_a_search_saves_its_failures_as_a_suite(tmp_path):
+    options = {"histories": 6, "draws": 1, "sim": "batched", "workers": 1, "progress": False}
+    found = search(lambda obs: (2.0, 0.0), out=tmp_path / "found", **options)
+    assert 0 < len(found.ranking) == found.ranking["history"].n_unique()
+    assert found.ranking["p"].is_sorted()
+    assert (found.ranking["at_fault"] | found.ranking["off_road"]).all()
+    assert content_hash(ScenarioFolder(found.suite).scenarios()) == content_hash(found.run.scenarios())
+    assert open_suite(found.suite).frozen
+    assert "Simulated traffic" in str(found)
+
+    sound = search(failure="off_road", out=tmp_path / "none", **options)
+    assert "in 0 of 6 histories" in str(sound)
+    assert not (tmp_path / "none").exists()
+
+
+@pytest.mark.extended
+def test_the_planner_fails_the_suite_of_its_own_failures(tmp_path):
+    options = {"sim": "batched", "workers": 1, "progress": False}
+    search(failure="pet_under_1s", histories=4, out=tmp_path / "found", **options)
+    checks = run_suite(tmp_path / "found", **options)[1].checks
+    assert "pet_shortfall" in [check.name for check in checks if check.verdict == "fail"]
