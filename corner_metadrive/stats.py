@@ -11,6 +11,12 @@ from corner_metadrive.scene import Floats
 TWO_SIDED = 0.975  # the confidence of each bound of a 95 % interval
 
 
+def mean_of(values: np.ndarray) -> float:
+    """Of those that are not NaN; NaN if there are none."""
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else math.nan
+
+
 def cluster_means(values: ArrayLike, clusters: ArrayLike, resamples: int = 2000) -> Floats:
     """Bootstrap means (resamples, k) of values (rows, k), drawing whole clusters. NaN is left out, column by column."""
     columns = np.asarray(values, np.float64).T

@@ -42,9 +42,9 @@ def history(*cars, lanes=3, **labels):
     return History([car.at(times) for car in cars], velocities, sizes, Road(np.arange(lanes + 1) * LANE), **labels)
 
 
-def scenario(*cars, lanes=3, p=None, draw=0, **labels):
+def scenario(*cars, lanes=3, p=None, draw=0, seconds=6.96, **labels):
     """The first car is the ego. `labels` go to the history: id, cluster and so on."""
     past = history(*cars, lanes=lanes, **labels)
-    positions = np.array([car.at(np.arange(FRAMES) * DT) for car in cars])
+    positions = np.array([car.at(np.arange(round(seconds / DT) + 1) * DT) for car in cars])
     target = None if p is None else UNIFORM.target(p)
-    return Scenario(past, positions, UNIFORM, min_pet(positions, past.sizes).value, p, target, draw)
+    return Scenario(past, positions, UNIFORM, min_pet(positions[:, :FRAMES], past.sizes).value, p, target, draw)

@@ -1,24 +1,25 @@
 """Gathers the commands, and turns bad input into one message and exit code 2."""
 
-import pkgutil
 import sys
 from contextlib import suppress
-from importlib import import_module
+from typing import Any
 
 import typer
 
-from corner_metadrive.cli import commands
-from corner_metadrive.cli.verdicts import withdraw
+from corner_metadrive.cli import gate, libraries, outputs, studies
+from corner_metadrive.cli.gate import withdraw
 from corner_metadrive.errors import InputError, printable
 
 BAD_INPUT = 2
+COMMANDS: list[Any] = [gate.test, gate.compare, studies.sweep, studies.search, studies.estimate, studies.replay]
+COMMANDS += [outputs.report, outputs.render, outputs.export, libraries.fit, libraries.inspect, libraries.evaluate]
 
 
 def build() -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback(help="Test a driving planner on highway corner cases, requested by risk percentile.")(lambda: None)
-    for module in pkgutil.iter_modules(commands.__path__):
-        app.command()(getattr(import_module(f"{commands.__name__}.{module.name}"), module.name))
+    for command in COMMANDS:
+        app.command()(command)
     return app
 
 

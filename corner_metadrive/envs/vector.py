@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -199,17 +198,11 @@ def _seeds(seed: Any, num_envs: int) -> list[int | None]:
     if seed is None:
         return [None] * num_envs
     if not np.iterable(seed):
-        return [_seed(seed) + env for env in range(num_envs)]
-    seeds = [None if each is None else _seed(each) for each in seed]
+        return [check_count("A seed", seed, 0) + env for env in range(num_envs)]
+    seeds = [None if each is None else check_count("A seed", each, 0) for each in seed]
     if len(seeds) != num_envs:
         raise InputError(f"A list of seeds needs one, or None, for each of the {num_envs} envs; it has {len(seeds)}.")
     return seeds
-
-
-def _seed(seed: object) -> int:
-    if not isinstance(seed, Integral) or int(seed) < 0:
-        raise InputError(f"A seed must be a whole number from 0 up, not {seed!r}.")
-    return int(seed)
 
 
 def _marked(reset_mask: Any, num_envs: int) -> list[int]:

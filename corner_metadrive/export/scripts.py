@@ -7,10 +7,15 @@ from urllib.parse import quote
 import numpy as np
 
 from corner_metadrive.scene import DT, Floats, Scenario
+from corner_metadrive.sim.outcome import request_columns
 from corner_metadrive.sim.poses import COLUMNS, write_script
 
 ROAD_BEHIND = 50.0  # m behind the last vehicle
 ROAD_AHEAD = 150.0  # m beyond the furthest that any is scripted to get, for an ego that drives faster
+REQUEST = [
+    "episode_id", "history", "p", "target", "draw", "risk", "requested_encounter", "request_met", "generated_value",
+    "generated_percentile",
+]  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,17 +57,5 @@ class Script:
     @property
     def request(self) -> dict[str, str | int | float]:
         """What was asked for and what was generated, under the episode table's names. Null values are left out."""
-        scenario = self.scenario
-        values: dict[str, str | int | float | None] = {
-            "episode_id": self.episode_id,
-            "history": scenario.history.number,
-            "p": scenario.p,
-            "target": scenario.target,
-            "draw": scenario.draw,
-            "risk": scenario.risk,
-            "requested_encounter": scenario.encounter,
-            "request_met": None if scenario.request_met is None else bool(scenario.request_met),
-            "generated_value": scenario.value,
-            "generated_percentile": float(scenario.realized),
-        }
-        return {name: value for name, value in values.items() if value is not None}
+        row = request_columns(self.scenario) | {"episode_id": self.episode_id}
+        return {name: np.asarray(row[name]).item() for name in REQUEST if row[name] is not None}

@@ -9,11 +9,12 @@ import numpy as np
 import polars as pl
 
 from corner_metadrive.gate.metrics import COUNTS, METRICS
-from corner_metadrive.gate.statistics import BoundedMean, bounded_means, mean_of
+from corner_metadrive.gate.statistics import BoundedMean, bounded_means
 from corner_metadrive.gate.verdict import DID_NOT_RUN, Case, Check, Verdict
 from corner_metadrive.runs.events import AT_FAULT, BROKEN, COLLIDED, CUT_SHORT, GOT_THROUGH, OFF_ROAD
 from corner_metadrive.scene import Floats
 from corner_metadrive.sim.outcome import describe_collision
+from corner_metadrive.stats import mean_of
 
 Replay = Callable[[str], str]  # from an episode's id to its command
 FAILURE = CUT_SHORT | AT_FAULT

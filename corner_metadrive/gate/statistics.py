@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from corner_metadrive.gate.verdict import Verdict
 from corner_metadrive.scene import Floats, Ints
-from corner_metadrive.stats import cluster_means, half_width
+from corner_metadrive.stats import cluster_means, half_width, mean_of
 
 # One bad metric fails a planner, so the lower bounds share their risk (Bonferroni). A pass needs every metric, so a
 # wrong one is no likelier than the bad metric's own upper bound being too low, and there is nothing to share.
@@ -47,12 +47,6 @@ class BoundedMean:
         seen, unseen = spread / room, self.unseen / room
         growth = (seen**2 + math.hypot(seen**2, 2 * unseen)) / 2
         return max(math.ceil(histories * (growth - 1)), 1)
-
-
-def mean_of(values: Floats) -> float:
-    """Of those that are not NaN; NaN if there are none."""
-    known = values[~np.isnan(values)]
-    return float(known.mean()) if len(known) else math.nan
 
 
 def bounded_means(values: Floats, clusters: Ints, histories: int, shares: list[bool]) -> list[BoundedMean]:

@@ -20,7 +20,7 @@ from corner_metadrive.risk.encounter import ENCOUNTERS
 from corner_metadrive.risk.pet import PET_CAP
 from corner_metadrive.risk.scores import crps, expected_pit
 from corner_metadrive.scene import DEFAULT_RISK, Floats, History, Scenario
-from corner_metadrive.stats import share_interval
+from corner_metadrive.stats import mean_of, share_interval
 
 TAIL_REQUESTS = (0.99, 0.999)
 JAM = 60 / 3.6  # m/s: a history whose vehicles average less is a jam
@@ -50,7 +50,7 @@ def reference_row(histories: Sequence[History], references: Sequence[Distributio
     return {
         "clips": len(histories),
         "crps": float(scores.mean()),
-        **{name: _mean(scores[groups == group]) for group, name in enumerate(("crps_3_5", "crps_6_8", "crps_9_up"))},
+        **{name: mean_of(scores[groups == group]) for group, name in enumerate(("crps_3_5", "crps_6_8", "crps_9_up"))},
         **calibration(expected_pit(*outcome_levels(references, values)), clusters),
         "cap_brier": float(np.mean((at_cap - (values >= PET_CAP)) ** 2)),
     }
@@ -65,11 +65,11 @@ def realization_row(scenarios: Sequence[Scenario]) -> Row:
     histories = [scenario.history for scenario in scenarios]
     low, high = share_interval(met, [history.cluster for history in histories], len(set(histories)))
     return {
-        "requests": len(scenarios), "met": _mean(met), "met_low": low, "met_high": high,
-        "met_continuous": _mean(met[~atom]), "met_atom": _mean(met[atom]), "atoms": int(atom.sum()),
-        "met_single_path": _mean(met & (tries == 1)), "retried": int((tries > 1).sum()),
-        "percentile_error": _mean(np.abs(realized - p)), "value_error": _mean(np.abs(value - target)),
-        **{name: _mean(np.array([fault[name] for fault in faults])) for name in faults[0]},
+        "requests": len(scenarios), "met": mean_of(met), "met_low": low, "met_high": high,
+        "met_continuous": mean_of(met[~atom]), "met_atom": mean_of(met[atom]), "atoms": int(atom.sum()),
+        "met_single_path": mean_of(met & (tries == 1)), "retried": int((tries > 1).sum()),
+        "percentile_error": mean_of(np.abs(realized - p)), "value_error": mean_of(np.abs(value - target)),
+        **{name: mean_of(np.array([fault[name] for fault in faults])) for name in faults[0]},
     }  # fmt: skip
 
 
@@ -174,7 +174,3 @@ class _Evaluation:
         if jams := [scenario for scenario in scenarios if is_jam(scenario.history)]:
             parts |= {"Flowing": [s for s in scenarios if not is_jam(s.history)], "Jams": jams}
         return {label: part for label, part in parts.items() if part}
-
-
-def _mean(values: np.ndarray) -> float:
-    return float(values.mean()) if len(values) else np.nan

@@ -13,7 +13,7 @@ from corner_metadrive.errors import InputError
 from corner_metadrive.planning.protocol import Observation
 from corner_metadrive.planning.steering import MIN_LOOKAHEAD, PREVIEW, pursue
 from corner_metadrive.scene import MAX_LANES, STOPPED, Floats, History, Ints
-from corner_metadrive.sim.metrics import IN_LANE
+from corner_metadrive.sim.contact import IN_LANE, is_in_lane, lane_at
 
 MIN_TIME_GAP, MAX_TIME_GAP = 0.6, 1.5  # s
 DECISION_PERIOD = 0.4  # s
@@ -115,7 +115,7 @@ def _drive(
         # During a change, the ego minds the leader of each lane that it is in or is heading for.
         target, braking = int(memory[LANE]), 0.0
         for lane in range(len(edges) - 1):
-            if leaders[lane] != NOBODY and (lane == target or _is_in(ego[Y], ego[WIDTH], edges[lane], edges[lane + 1])):
+            if leaders[lane] != NOBODY and (lane == target or is_in_lane(ego[Y], ego[WIDTH] / 2, edges, lane)):
                 braking = max(braking, _interaction(ego, cars[leaders[lane]], memory[TIME_GAP], figures))
         actions[episode, 0] = max(free - braking, -figures[MAX_BRAKING])
 
@@ -130,11 +130,6 @@ def _drive(
 
 
 @helper
-def _is_in(y: float, width: float, right: float, left: float) -> bool:
-    return min(y + width / 2, left) - max(y - width / 2, right) >= IN_LANE
-
-
-@helper
 def _find_neighbours(ego: Floats, cars: Floats, valid: NDArray, edges: Floats, leaders: Ints, followers: Ints) -> None:
     """Fill in, for each lane, the row of the nearest vehicle ahead of the ego and of the nearest behind it."""
     for lane in range(len(edges) - 1):
@@ -144,7 +139,7 @@ def _find_neighbours(ego: Floats, cars: Floats, valid: NDArray, edges: Floats, l
             continue
         x = cars[row, X]
         for lane in range(len(edges) - 1):
-            if not _is_in(cars[row, Y], cars[row, WIDTH], edges[lane], edges[lane + 1]):
+            if not is_in_lane(cars[row, Y], cars[row, WIDTH] / 2, edges, lane):
                 continue
             if x > ego[X]:
                 if leaders[lane] == NOBODY or x < cars[leaders[lane], X]:
@@ -172,9 +167,7 @@ def _begin(
     ego: Floats, cars: Floats, edges: Floats, leaders: Ints, time: float, time_gap: float, memory: Floats
 ) -> None:
     """Take over from the recorded driver: keep their time gap, and finish the lane change that they are in."""
-    lane = 0
-    while lane < len(edges) - 2 and ego[Y] > edges[lane + 1]:
-        lane += 1
+    lane = lane_at(ego[Y], edges)
     memory[TIME_GAP] = time_gap or MAX_TIME_GAP
     if time_gap == 0 and leaders[lane] != NOBODY:
         observed = _gap(ego, cars[leaders[lane]]) / max(ego[VX], STOPPED)

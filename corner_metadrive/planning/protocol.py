@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from corner_metadrive.errors import InputError
+from corner_metadrive.errors import check_choice
 from corner_metadrive.scene import Floats, History
 
 Observation = dict[str, Any]
@@ -43,8 +43,7 @@ class Planner:
     def __init__(self, driver: Any) -> None:
         self.driver = driver
         self.interface: str = getattr(driver, "interface", "corner")
-        if self.interface not in INTERFACES:
-            raise InputError(f"A planner's `interface` must be one of {INTERFACES}, not {self.interface!r}.")
+        check_choice("planner interface", self.interface, INTERFACES)
         act, act_batch, reset, reset_batch = (
             override_depth(driver, name) for name in ("act", "act_batch", "reset", "reset_batch")
         )

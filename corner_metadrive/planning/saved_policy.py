@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from corner_metadrive.errors import InputError
+from corner_metadrive.errors import InputError, check_choice
 from corner_metadrive.planning import flat
 from corner_metadrive.sim.observation import LEAST_DESIRED_SPEED, action_space, observation_space
 
@@ -44,8 +44,7 @@ class SavedPolicy:
         self, path: Path, algorithm: str = "PPO", interface: str = "corner", normalize: str | None = None
     ) -> None:
         """`normalize` is the file that `VecNormalize.save` wrote, if the policy was trained behind one."""
-        if algorithm not in ALGORITHMS:
-            raise InputError(f"algorithm must be one of {', '.join(ALGORITHMS)}, not {algorithm!r}.")
+        check_choice("algorithm", algorithm, ALGORITHMS)
         try:
             import stable_baselines3
         except ImportError:

@@ -61,7 +61,7 @@ class CornerScenarioManager(BaseManager):
         self._dt = self.global_config["physics_world_step_size"]
         self._substeps, self._followed, self.reward = 0, 0.0, 0.0
         self._pose = tuple(self.episodes.tracks[0, 0, :4].tolist())
-        self.engine.map_manager.show(scenario.history.road)
+        self.engine.map_manager.show(scenario.history.road, self.episodes.tracks.shape[1] * DT)
         self.traffic_vehicles = [
             self.spawn_object(ScriptedVehicle, vehicle_config=start_config(state, size), random_seed=0)
             for state, size in zip(self.episodes.states[0, 0, 1:], scenario.sizes[1:], strict=True)

@@ -15,7 +15,8 @@ from panda3d.core import TransformState, Vec3
 
 from corner_metadrive.scene import Road
 
-START, END = -300.0, 1000.0  # m; at 65 m/s the longest episode does not reach the end
+START, LEAST_END = -300.0, 1000.0  # m
+FASTEST = 65.0  # m/s at which the ego does not reach the road's end
 LINK = (FirstPGBlock.NODE_1, FirstPGBlock.NODE_2)
 KEPT_MAPS = 128
 
@@ -27,18 +28,18 @@ class Carriageway(FirstPGBlock):
     convex shape, which Bullet's rays often miss.
     """
 
-    def __init__(self, network: NodeRoadNetwork, road: Road) -> None:
+    def __init__(self, network: NodeRoadNetwork, road: Road, end: float) -> None:
         nowhere = Link(Decoration.start, Decoration.end)
         PGBlock.__init__(self, 0, PGBlockSocket(nowhere, nowhere), network, random_seed=0)
         self._block_objects: list[object] = []
-        self.lanes = []
+        self.lanes, self._end = [], end
         for number in reversed(range(road.lanes)):
             right, left = road.lane_edges[number : number + 2]
             markings = [
                 PGLineType.BROKEN if 0 < edge < road.lanes else PGLineType.CONTINUOUS for edge in (number + 1, number)
             ]
-            lane = StraightLane((START, (left + right) / 2), (END, (left + right) / 2), left - right, markings)
-            lane._polygon = np.array([(START, right), (END, right), (END, left), (START, left)])
+            lane = StraightLane((START, (left + right) / 2), (end, (left + right) / 2), left - right, markings)
+            lane._polygon = np.array([(START, right), (end, right), (end, left), (START, left)])
             self.block_network.add_lane(*LINK, lane)
             self.lanes.append(lane)
         self._create_in_world()
@@ -65,7 +66,7 @@ class Carriageway(FirstPGBlock):
         body = BaseGhostBodyNode(None, style)
         half_length = self.LANE_SEGMENT_LENGTH / (4 if broken else 2)
         piece = BulletBoxShape(Vec3(half_length, self.LANE_LINE_WIDTH / 4, self.LANE_LINE_GHOST_HEIGHT))
-        for x in np.arange(START, END, self.LANE_SEGMENT_LENGTH):
+        for x in np.arange(START, self._end, self.LANE_SEGMENT_LENGTH):
             body.addShape(piece, TransformState.makePos(Vec3(x + half_length, y, self.LANE_LINE_GHOST_HEIGHT / 2)))
         body.setIntoCollideMask(self.BROKEN_COLLISION_MASK if broken else self.CONTINUOUS_COLLISION_MASK)
         self._keep(body)
@@ -77,12 +78,12 @@ class Carriageway(FirstPGBlock):
 
 
 class RoadMap(PGMap):
-    def __init__(self, road: Road) -> None:
-        self.road = road
+    def __init__(self, road: Road, end: float) -> None:
+        self.road, self._end = road, end
         super().__init__({self.LANE_NUM: road.lanes, self.LANE_WIDTH: float(np.diff(road.lane_edges).mean())})
 
     def _generate(self) -> None:
-        self.blocks.append(Carriageway(self.road_network, self.road))
+        self.blocks.append(Carriageway(self.road_network, self.road, self._end))
         self.road_network.after_init()
 
 
@@ -92,14 +93,15 @@ class RoadManager(BaseManager):
     def __init__(self) -> None:
         super().__init__()
         self.current_map: RoadMap | None = None
-        self.maps: dict[bytes, RoadMap] = {}
+        self.maps: dict[tuple[bytes, float], RoadMap] = {}
 
-    def show(self, road: Road) -> None:
-        key = road.lane_edges.tobytes()
+    def show(self, road: Road, seconds: float) -> None:
+        end = max(LEAST_END, FASTEST * seconds)
+        key = road.lane_edges.tobytes(), end
         if key not in self.maps:
             if len(self.maps) == KEPT_MAPS:
                 self.maps.pop(next(iter(self.maps))).destroy()
-            self.maps[key] = RoadMap(road)
+            self.maps[key] = RoadMap(road, end)
         self.current_map = self.maps[key]
         self.current_map.attach_to_world()
 

@@ -10,6 +10,7 @@ from corner_metadrive.recordings.clips import cut
 from corner_metadrive.recordings.formats import find_recordings, read_recordings
 from corner_metadrive.recordings.tracks import Recording
 from corner_metadrive.scene import DT
+from corner_metadrive.text_table import text_table
 
 HEADER = ("recording", "seconds", "tracks", "median m/s", "clips", "lane widths in m, from the right")
 IGNORED_SHOWN = 10
@@ -17,18 +18,13 @@ IGNORED_SHOWN = 10
 
 def describe_recordings(path: str | Path, progress: bool = False) -> str:
     dataset = find_recordings(path)
-    rows, tables, dropped = [HEADER], [], Counter[str]()
+    rows, tables, dropped = [], [], Counter[str]()
     for recording in read_recordings(dataset, progress):
         clips = cut(recording, dataset.source)
         rows.append(_row(recording, len(clips)))
         tables.append(clips.table)
         dropped.update(clips.dropped)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [dataset.source.notice, f"Layout: {dataset.format.name}.", ""]
-    lines += [
-        "  ".join([name.ljust(widths[0]), *map(str.rjust, numbers, widths[1:]), lanes])
-        for name, *numbers, lanes in rows
-    ]
+    lines = [dataset.source.notice, f"Layout: {dataset.format.name}.", "", text_table(HEADER, rows)]
     lines += ["", *_about_clips(pl.concat(tables)), "", "Dropped:" if dropped else "Nothing was dropped."]
     lines += [f"{count:>11,}  {reason}" for reason, count in dropped.items()]
     if dataset.ignored:

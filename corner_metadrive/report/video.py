@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 from PIL import Image
@@ -36,14 +37,12 @@ def render_video(
     view: str = "chase",
     p: Sequence[float] | None = None,
     versus: Run | str | Path | None = None,
-    size: tuple[int, int] | None = None,
-    time: float | None = None,
-    progress: bool = False,
+    **picture: Any,
 ) -> Path:
     """Write an episode, the worst by default, as the MP4, GIF or PNG that `out` names.
 
     With `p`, its history and draw at each of those requests stand side by side; with `versus`, so does the same
-    scenario in another run. `size` is that of one panel. `time` chooses a PNG's moment, the encounter by default.
+    scenario in another run. `picture` are the `size`, `time` and `progress` of `write_video`.
     """
     run = Run.open(run)
     episode = episode or _worst(run)
@@ -53,7 +52,7 @@ def render_video(
         panels += [_same_scenario(run, Run.open(versus), name) for name in episodes]
     marks = {"-by-p": p, "-versus": versus, f"-{view}": view != "chase"}
     default = run.path / VIDEOS / f"{episode}{''.join(mark for mark, used in marks.items() if used)}.mp4"
-    return write_video(Path(out or default), panels, view=view, size=size, time=time, progress=progress)
+    return write_video(Path(out or default), panels, view=view, **picture)
 
 
 def render_worst(run: Run, n: int) -> list[Path]:
@@ -70,7 +69,7 @@ def write_video(
     time: float | None = None,
     progress: bool = False,
 ) -> Path:
-    """A frame for each simulated one. A panel whose episode ends first keeps its last."""
+    """`size` is that of one panel, and `time` a PNG's moment. A panel whose episode ends first keeps its last frame."""
     suffix, last = out.suffix.lower(), max(panel.last for panel in panels)
     if suffix not in SUFFIXES or out.is_dir():
         raise InputError(f"{out} must name a file that ends in .mp4, .gif or .png.")

@@ -1,12 +1,28 @@
-"""Contact and clearance between oriented boxes."""
+"""Where oriented boxes lie: in which lane, how far apart, and whether they touch."""
 
 import math
 
-from corner_metadrive.compiled import kernel
+from corner_metadrive.compiled import helper, kernel
 from corner_metadrive.scene import Floats
 from corner_metadrive.sim.poses import HEADING, X, Y
 
+IN_LANE = 0.3  # m of a vehicle's width inside a lane, for it to count as in it
+
 Box = tuple[float, float, float, float, float]  # x, y, heading, half length, half width
+
+
+@helper
+def lane_at(y: float, lane_edges: Floats) -> int:
+    """As `Road.lane_of`, for kernels."""
+    lane = 0
+    while lane < len(lane_edges) - 2 and y > lane_edges[lane + 1]:
+        lane += 1
+    return lane
+
+
+@helper
+def is_in_lane(y: float, half_width: float, lane_edges: Floats, lane: int) -> bool:
+    return min(y + half_width, lane_edges[lane + 1]) - max(y - half_width, lane_edges[lane]) >= IN_LANE
 
 
 @kernel

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from corner_metadrive.scene import DT, STOPPED, Floats, Road, to_frames
-from corner_metadrive.sim.contact import box_of, clearance, gaps
+from corner_metadrive.sim.contact import IN_LANE, box_of, clearance, gaps
 from corner_metadrive.sim.escape import Crash
-from corner_metadrive.sim.metrics import IN_LANE, STRADDLE_FRAMES
+from corner_metadrive.sim.metrics import STRADDLE_FRAMES
 from corner_metadrive.sim.poses import HEADING, VX, VY, X, Y
 from corner_metadrive.sim.rules import ACCELERATION, SPEED, Flags
 from corner_metadrive.sim.vehicle import HARD_BRAKE

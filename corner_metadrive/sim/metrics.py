@@ -9,12 +9,11 @@ import numpy as np
 
 from corner_metadrive.compiled import kernel
 from corner_metadrive.scene import DT, STEPS, Floats, to_frames
-from corner_metadrive.sim.contact import box_of, clearance, least_clearance
+from corner_metadrive.sim.contact import box_of, clearance, is_in_lane, lane_at, least_clearance
 from corner_metadrive.sim.poses import VX, X, Y
 from corner_metadrive.sim.rules import ACCELERATION, LATERAL_ACCELERATION, REWARD, SPEED, TRACK_COLUMNS
 from corner_metadrive.sim.vehicle import HARD_BRAKE
 
-IN_LANE = 0.3  # m of a vehicle's width inside a lane, for it to count as in it
 TET_THRESHOLD = 3.0  # s
 JERK_FRAMES = to_frames(0.2)  # jerk is the change of acceleration over this time
 CLOSING = 1e-6  # m/s; less is rounding
@@ -36,9 +35,7 @@ def proximity(states: Floats, sizes: Floats, vehicles: int, lane_edges: Floats) 
     straddled, settling = 0, True
     for frame in range(len(states)):
         scene = states[frame]
-        ego, lane = box_of(scene, sizes, 0), 0
-        while lane < len(lane_edges) - 2 and scene[0, Y] > lane_edges[lane + 1]:
-            lane += 1
+        ego, lane = box_of(scene, sizes, 0), lane_at(scene[0, Y], lane_edges)
         straddles = ego[1] - ego[4] < lane_edges[lane] or ego[1] + ego[4] > lane_edges[lane + 1]
         settling = settling and straddles and frame <= STRADDLE_FRAMES
         straddled += straddles and not settling and frame <= STEPS
@@ -47,10 +44,9 @@ def proximity(states: Floats, sizes: Floats, vehicles: int, lane_edges: Floats) 
             other = box_of(scene, sizes, vehicle)
             if least_clearance(ego, other) < min_gap:
                 min_gap = min(min_gap, clearance(ego, other))
-            inside = min(other[1] + other[4], lane_edges[lane + 1]) - max(other[1] - other[4], lane_edges[lane])
             ahead, faster = scene[vehicle, X] - scene[0, X], scene[vehicle, VX] - scene[0, VX]
             gap = abs(ahead) - ego[3] - other[3]
-            if inside < IN_LANE or gap <= 0:
+            if gap <= 0 or not is_in_lane(other[1], other[4], lane_edges, lane):
                 continue
             if ahead > 0 and gap < front_gap:
                 front_gap, front_closing = gap, -faster

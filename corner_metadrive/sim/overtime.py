@@ -8,6 +8,7 @@ import math
 
 from corner_metadrive.compiled import helper, kernel
 from corner_metadrive.scene import DT, Floats, to_frames
+from corner_metadrive.sim.contact import lane_at
 from corner_metadrive.sim.poses import HEADING, LAG, VX, VY, X, Y, dragged
 from corner_metadrive.sim.vehicle import MIN_ACCELERATION
 
@@ -52,9 +53,7 @@ def _gaps(scene: Floats, sizes: Floats, one: int, other: int) -> tuple[float, fl
 @helper
 def _goal(state: Floats, lane_edges: Floats) -> float:
     """The centre of the lane that a vehicle is in, or is leaving it for."""
-    lane, lanes = 0, len(lane_edges) - 1
-    while lane < lanes - 1 and state[Y] > lane_edges[lane + 1]:
-        lane += 1
+    lane, lanes = lane_at(state[Y], lane_edges), len(lane_edges) - 1
     leaving = (state[Y] - (lane_edges[lane] + lane_edges[lane + 1]) / 2) * state[VY] > 0
     if leaving and not lane_edges[lane] <= state[Y] + INTENT * state[VY] <= lane_edges[lane + 1]:
         lane = min(max(lane + (1 if state[VY] > 0 else -1), 0), lanes - 1)

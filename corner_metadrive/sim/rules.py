@@ -25,9 +25,15 @@ CLIP_SLACK = 1e-6  # an action at a limit may be past it by float32 rounding
 
 @kernel
 def drive(
-    poses: Floats, actions: Floats, applied: Floats, clipped: Ints, tracks: Floats, sizes: Floats, frames: Ints,
+    poses: Floats,
+    actions: Floats,
+    applied: Floats,
+    clipped: Ints,
+    tracks: Floats,
+    sizes: Floats,
+    frames: Ints,
     done: Flags,
-) -> int:  # fmt: skip
+) -> int:
     """Write each running ego's next x, y, heading and speed to `poses`, and its action, within limits, to `applied`.
 
     Returns the first episode whose action is not finite, having changed nothing; otherwise -1.

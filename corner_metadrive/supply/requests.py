@@ -98,14 +98,13 @@ class Requests:
     def fulfil(self, choices: Sequence[Request | Scenario]) -> list[Scenario]:
         """The scenarios of these choices. Those that need the generator go through it as one batch."""
         requests = [choice for choice in choices if isinstance(choice, Request)]
-        made = iter(self._make(requests) if requests else [])
-        return [choice if isinstance(choice, Scenario) else next(made) for choice in choices]
-
-    def _make(self, requests: list[Request]) -> list[Scenario]:
+        if not requests:
+            return list(choices)  # type: ignore[arg-type]
         for notice in self.library.tail_notices([max(request.value for request in requests)], self.risk):
             warnings.warn(notice, stacklevel=1)
         with child_safe_torch():
-            return self.library.fulfil(requests)
+            made = iter(self.library.fulfil(requests))
+        return [choice if isinstance(choice, Scenario) else next(made) for choice in choices]
 
     def info(self, scenario: Scenario) -> dict[str, Any]:
         """What a reset reports. The future is not in it."""

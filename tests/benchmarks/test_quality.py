@@ -4,12 +4,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from corner_metadrive.distribution import Distribution
 from corner_metadrive.generator.denoiser import condition
-from corner_metadrive.request import Request
 from corner_metadrive.generator.training import examples
 from corner_metadrive.library.fitting import fit
 from corner_metadrive.library.recipes import DEFAULT
 from corner_metadrive.reference.schedule import Schedule
+from corner_metadrive.request import Request
 from corner_metadrive.risk.scores import crps
 from corner_metadrive.scene import Clip, Scenario
 from tests.scenes import UNIFORM, Car, history, scenario
@@ -54,7 +55,10 @@ def test_each_generator_learns_from_its_own_condition_and_sees_no_other():
         baseline = Baseline(design, design.trained(groups, groups, schedule, (32, 1), seed=0, description=None))
 
         def braking(p, target_of, baseline=baseline):
-            asked = [Request(scenes[0].history, UNIFORM, p, UNIFORM.target(target_of), draw) for draw in range(16)]
+            # A reference under which the target of p is the one that `target_of` has under the uniform one.
+            reference = Distribution(np.array([0.0, UNIFORM.target(target_of), 4.0]), np.array([0.0, 1 - p, 0.9]))
+            library.references = lambda histories: [reference] * len(histories)
+            asked = [Request(scenes[0].history, "p", p, draw) for draw in range(16)]
             ends = [future.positions[1, -1, 0] for future in baseline.generate(library, asked)]
             return (60 + 30 * 6.96 - np.mean(ends)) / (6.96**2 / 2)
 

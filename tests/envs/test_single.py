@@ -57,7 +57,7 @@ def test_p_is_a_number_a_list_a_function_or_none_and_can_be_set_later():
         ({"p": []}, "between 0 and 1"),
         ({"split": "train"}, "split"),
         ({"traffic": "idm"}, "scripted, reactive"),
-        ({"physics": "havok"}, "'kinematic', 'bullet'"),
+        ({"physics": "havok"}, "kinematic, bullet"),
         ({"policy": object, "interface": "corner"}, "interface='metadrive'"),
         ({"scenarios": [busy_scene(0)], "p": 0.5}, "have their p already"),
         ({"suite": "nowhere"}, "neither a finished run nor a frozen suite"),

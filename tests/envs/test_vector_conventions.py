@@ -101,10 +101,9 @@ def test_generating_ahead_leaves_no_trace_when_the_request_changes(both):
 def test_restarts_are_generated_in_batches(monkeypatch):
     envs, batches = gymnasium.make_vec(ENV, 4), []
     envs.reset(seed=0)
-    generate = type(envs.requests)._generate
-    monkeypatch.setattr(
-        type(envs.requests), "_generate", lambda self, batch: batches.append(len(batch)) or generate(self, batch)
-    )
+    library = type(envs.requests.library)
+    fulfil = library.fulfil
+    monkeypatch.setattr(library, "fulfil", lambda self, batch: batches.append(len(batch)) or fulfil(self, batch))
     for env in range(4):
         envs.reset(options={"reset_mask": np.arange(4) == env})
     assert batches == [4]

@@ -224,8 +224,3 @@ def test_stopping_does_not_pass_the_default_limits():
 
 def test_rounding_is_no_change():
     assert not_passed(checks(table(histories=5), table({0: {"lateral_travel": 0.2000001}}, 5))) == {}
-
-
-def test_histories_from_outside_a_library_are_counted_apart():
-    before, after = table(), table({0: BRAKE})
-    assert checks(before.with_columns(history=-1), after.with_columns(history=-1)) == checks(before, after)

@@ -45,7 +45,7 @@ def test_every_shipped_suite_reads(name):
         (BLOCK + "[[requests]]\np = 90", r"requests\[2\]: p must be .* between 0 and 1"),
         (BLOCK + "pet = 1", "exactly one of"),
         (BLOCK + "encounter = 'cutin'", "cut_in"),
-        ("[[requests]]\npet = 1\nrisk = 'ttc'", "other measure"),
+        ("[[requests]]\npet = 1\nrisk = 'ttc'", "one risk measure"),
         ("[[requests]]\npet = 99", "from 0 to 4"),
         ("[[requests]]\nrecorded = true\nencounter = 'cut_in'", "recorded future"),
         (BLOCK + "[limits]\nhard_brakes = 0.1", "Did you mean hard_brake"),

@@ -87,7 +87,7 @@ def test_a_request_beyond_reach_is_reported_as_missed(bundled):
         ({"pet": 9}, "from 0 to 4"),
         ({"p": 0.5, "draw": -1}, "whole number"),
         ({"p": 0.5, "encounter": "merge"}, "cut_in"),
-        ({"p": 0.5, "encounter": "cut_in", "risk": "ttc"}, "car following"),
+        ({"p": 0.5, "encounter": "cut_in", "risk": "ttc"}, "TTC has none"),
     ],
 )
 def test_bad_requests_say_what_to_do(bundled, keywords, message):

@@ -112,7 +112,7 @@ def test_an_interrupted_fit_leaves_nothing(recordings, tmp_path, monkeypatch, bu
         ]  # all that a kill would leave
         raise mishap
 
-    monkeypatch.setattr(fitting.Training, "models", lambda _: bundled.models)
+    monkeypatch.setattr(fitting.Training, "models", lambda *_: bundled.models)
     monkeypatch.setattr(Clips, "save", fail)
     with pytest.raises(type(mishap)):
         cm.fit(recordings, tmp_path / "library", progress=False)

@@ -58,7 +58,7 @@ def test_score_judges_an_outside_future(bundled):
     assert bundled.score(made.history, made.positions, 0.2).request_met is False
     with pytest.raises(cm.InputError, match="Frame 0"):
         bundled.score(made.history, made.positions + 40, 0.7)
-    with pytest.raises(cm.InputError, match="must have shape"):
+    with pytest.raises(cm.InputError, match="must have 175 frames"):
         bundled.score(made.history, made.positions[:, :100], 0.7)
 
 

@@ -190,7 +190,7 @@ def test_a_long_name_is_cut_to_fit():
     assert text("x" * 5000 + "\n<b>", 15, room=200).width <= 201
 
 
-@pytest.mark.parametrize(("view", "size", "words"), [("side", None, "'chase' or 'top'"), ("top", (9, 9), "pixels")])
+@pytest.mark.parametrize(("view", "size", "words"), [("side", None, "chase, top"), ("top", (9, 9), "pixels")])
 def test_bad_cameras_are_refused(view, size, words):
     with pytest.raises(InputError, match=words):
         Camera(view, size)

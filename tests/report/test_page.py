@@ -78,8 +78,8 @@ def test_difficulty_unfolds_when_it_happened(run):
 
 
 def test_percentiles_land_in_their_bands():
-    table = pl.DataFrame({"request": "a", "p": 0.9, "x": [0.899, 0.901, 0.9, 1.0, None]})
-    (column,) = charts.landing(table, "x", "", pl.col("x") < 0).columns
+    table = pl.DataFrame({"request": "a", "p": 0.9, "risk": "pet", "value": 1.0, "x": [0.899, 0.901, 0.9, 1.0, None]})
+    (column,) = charts.landing(table, "x", "", "value").columns
     assert {band: share for band, share in enumerate(column.shares) if share} == {18: 0.75, 20: 0.25}
 
 

@@ -91,7 +91,7 @@ def test_the_worst_are_rendered_at_full_size(run):
     [
         (["--episode", "h77"], "has no episode 'h77'"),
         (["--episode", "h9-recorded"], "was not driven"),
-        (["--view", "side"], "'chase' or 'top'"),
+        (["--view", "side"], "chase, top"),
         (["-o", "a.avi"], ".mp4, .gif or .png"),
         (["--size", "big"], "such as 1280x720"),
         (["--size", "321x240"], "even width"),

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from corner_metadrive.cli.options import planner_arguments
+from corner_metadrive.cli.flags import planner_arguments
 from corner_metadrive.distribution import Distribution
 from corner_metadrive.errors import InputError
 from corner_metadrive.runs.rows import Result, episode_table, full_row

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from corner_metadrive.cli.options import run_folder
+from corner_metadrive.cli.flags import run_folder
 from corner_metadrive.errors import InputError
 from corner_metadrive.runs.run import Run
 from tests.hand_built import QUICK, Noisy, corner, drive

@@ -6,6 +6,7 @@ from shapely import affinity
 
 from corner_metadrive.scene import DT
 from corner_metadrive.sim.batch import Episodes
+from corner_metadrive.sim.rollout import roll_out
 from corner_metadrive.sim.vehicle import wheelbase
 from tests.scenes import LANE, Car, scenario
 
@@ -13,10 +14,7 @@ from tests.scenes import LANE, Car, scenario
 def play(scene, driver=(0.0, 0.0), traffic="scripted", drive_on=False):
     """The outcome under a constant action, or a function of the time and the ego's row."""
     episodes = Episodes([scene], traffic=traffic, drive_on=drive_on)
-    while not episodes.done[0]:
-        obs = episodes.observe()
-        episodes.step([driver(obs["time"][0], obs["ego"][0]) if callable(driver) else driver])
-    return episodes.outcome(0)
+    return roll_out(episodes, lambda obs: [driver(obs["time"][0], obs["ego"][0]) if callable(driver) else driver])[0]
 
 
 def steer_to(lane, start=0.0, acceleration=0.0):

@@ -1,9 +1,13 @@
+import os
 from dataclasses import replace
 
 import pytest
 
+from corner_metadrive.errors import InputError
 from corner_metadrive.gate.frozen import open_suite
 from corner_metadrive.gate.run_suite import run_suite
+from corner_metadrive.runs.journal import Journal
+from corner_metadrive.runs.rows import TIMING_COLUMNS
 from corner_metadrive.scenario_store import ScenarioFolder, content_hash
 from corner_metadrive.studies.search import lowest_failures, search
 from tests.hand_built import scenarios
@@ -42,3 +46,34 @@ def test_the_planner_fails_the_suite_of_its_own_failures(tmp_path):
     search(failure="pet_under_1s", histories=4, out=tmp_path / "found", **options)
     checks = run_suite(tmp_path / "found", **options)[1].checks
     assert "pet_shortfall" in [check.name for check in checks if check.verdict == "fail"]
+
+
+def test_an_interrupted_search_resumes_and_a_finished_one_is_replaced_only_on_request(tmp_path, monkeypatch, capsys):
+    options = {"failure": "pet_under_1s", "histories": 4, "draws": 1, "sim": "batched", "workers": 1, "progress": False}
+    whole, folder, added = search(**options), tmp_path / "found", []
+    add = Journal.add
+
+    def until_the_second_round(journal, *arguments):
+        if journal.folder.name == "round-2":
+            raise KeyboardInterrupt
+        add(journal, *arguments)
+
+    monkeypatch.setattr(Journal, "add", until_the_second_round)
+    with pytest.raises(KeyboardInterrupt):
+        search(out=folder, **options)
+    assert f"-o {folder}, and" in capsys.readouterr().err
+    with pytest.raises(InputError, match="holds another run: seed"):
+        search(out=folder, seed=1, **options)
+    monkeypatch.setattr(Journal, "add", lambda journal, *rest: added.append(journal.folder.name) or add(journal, *rest))
+    resumed = search(out=folder, **options)
+    assert set(added) == {"round-2", "round-3", "run"}
+    assert resumed.ranking.drop(TIMING_COLUMNS).equals(whole.ranking.drop(TIMING_COLUMNS))
+    assert sorted(os.listdir(folder)) == sorted(os.listdir(whole.suite))  # noqa: PTH208
+
+    with pytest.raises(InputError, match=r"finished search.*--overwrite"):
+        search(out=folder, **options)
+    (folder / "notes.txt").write_text("mine")
+    assert search(out=folder, overwrite=True, **options | {"failure": "off_road"}).suite is None
+    assert [file.name for file in folder.iterdir()] == ["notes.txt"]
+    with pytest.raises(InputError, match="not an empty folder"):
+        search(out=folder, overwrite=True, **options)

@@ -83,7 +83,7 @@ def test_an_aimed_sweep_stores_the_scenarios_that_it_found():
         ({"histories": 2.5}, "histories must be"),
         ({"histories": []}, "nothing to drive"),
         ({"histories": 96, "draws": 10_000}, "holds up to 1,000,000"),
-        ({"sim": "carla"}, "metadrive or batched"),
+        ({"sim": "carla"}, "metadrive, batched"),
         ({"sim": "batched", "physics": "bullet"}, "needs the engine"),
         ({"timeout": 0}, "positive"),
         ({"workers": 0}, "workers must be"),

@@ -1,10 +1,38 @@
+"""The commands that make something of a finished run. They import the heavy parts only when called."""
+
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from corner_metadrive.cli.options import RunFolder
+from corner_metadrive.cli.flags import RunFolder, takes
 from corner_metadrive.errors import InputError
+
+
+@takes("episode", "view", "p", "versus", "size", "time")
+def render(
+    run: RunFolder,
+    out: Annotated[
+        Path | None, Option("--out", "-o", metavar="FILE", help="A .mp4, .gif or .png. By default in RUN/videos.")
+    ] = None,
+    **options: Any,
+) -> None:
+    """Make a video or a still of a stored episode. With --p, its history at those requests stands side by side."""
+    from corner_metadrive.report.video import render_video
+    from corner_metadrive.runs.run import Run
+
+    stored = Run.open(run)
+    path = render_video(stored, out, progress=True, **options)
+    print(*stored.notices, sep="\n", file=sys.stderr)
+    print(path)
+
+
+def report(run: RunFolder) -> None:
+    """Write RUN/report.html: the verdict, tables, charts and the worst episodes to play."""
+    from corner_metadrive.report.page import write_report
+
+    print(write_report(run))
 
 
 def export(

@@ -1,11 +1,14 @@
-"""How `corner test` and `corner compare` end."""
+# ruff: noqa: PT028  # `test` is the name of a command here
+"""The commands that give a verdict. They import the heavy parts only when called."""
 
 import errno
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
-from typer import Exit, Option, Typer
+from typer import Argument, Exit, Option, Typer
 from typer.main import get_command
+
+from corner_metadrive.cli.flags import RUN_FLAGS, takes
 
 if TYPE_CHECKING:
     from corner_metadrive.gate.verdict import Comparison
@@ -17,7 +20,46 @@ FOLDER_PARAMETER = {"test": "out", "compare": "candidate"}  # of the run that ge
 Junit = Annotated[Path | None, Option(metavar="FILE", dir_okay=False, help="Also write the verdict as JUnit XML.")]
 
 
-def conclude(run: "Run", comparison: "Comparison", junit: Path | None) -> NoReturn:
+@takes("baseline", "scale", "margin", *RUN_FLAGS)
+def test(
+    suite: Annotated[str, Argument(metavar="SUITE", help="smoke, paper, regression, a TOML file, or a folder.")],
+    junit: Junit = None,
+    **options: Any,
+) -> None:
+    """Gate a release: drive a suite, and judge the planner.
+
+    With --baseline, it must be no worse than that run by more than the suite's margins. Without, the suite's absolute
+    limits decide. Exits with 0 on pass, 1 on fail, 2 on bad input and 3 if inconclusive.
+
+    The suite has its own defaults for --data, --split, --traffic and --physics.
+    """
+    from corner_metadrive.gate.run_suite import run_suite
+
+    _conclude(*run_suite(suite, **options), junit)
+
+
+@takes("margin")
+def compare(
+    baseline: Annotated[Path, Argument(metavar="RUN_A", help="The baseline.")],
+    candidate: Annotated[Path, Argument(metavar="RUN_B", help="The run to judge. Its folder gets the verdict.")],
+    margins: Annotated[
+        str | None, Option(metavar="SUITE", help="Use this suite's margins, not those that the runs were made with.")
+    ] = None,
+    junit: Junit = None,
+    **options: Any,
+) -> None:
+    """Is RUN_B worse than RUN_A? Both must have driven the same scenarios.
+
+    Exits with 0 on pass, 1 on fail, 2 on bad input and 3 if inconclusive.
+    """
+    from corner_metadrive.gate.compare import compare
+    from corner_metadrive.runs.run import Run
+
+    run = Run.open(candidate)
+    _conclude(run, compare(baseline, run, margins, **options), junit)
+
+
+def _conclude(run: "Run", comparison: "Comparison", junit: Path | None) -> NoReturn:
     """The files come first, so that no verdict is printed which the exit code then contradicts."""
     from corner_metadrive.gate.output import as_text, write_junit, write_verdict
     from corner_metadrive.report.page import write_report

@@ -1,16 +1,65 @@
+"""The commands that drive a planner and give no verdict. They import the heavy parts only when called."""
+
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
-from corner_metadrive.cli.options import Episode, RunFolder, takes
+from corner_metadrive.cli.flags import RUN_FLAGS, RunFolder, takes
 from corner_metadrive.errors import InputError
 
 
-@takes("planner_args")
+@takes("p", "pet", "ttc", "risk", "encounter", "histories", "draws", "aim", *RUN_FLAGS)
+def sweep(
+    videos: Annotated[int, Option(min=0, metavar="N", help="Render the N worst episodes.")] = 0, **options: Any
+) -> None:
+    """Drive a planner through futures requested by percentile.
+
+    Without options, these are the paper's requests on the bundled, simulated traffic: 96 histories, five values of p
+    from 0.1 to 0.9, three draws. To resume an interrupted sweep, repeat the command with its folder as -o.
+    """
+    from corner_metadrive.report.page import write_report
+    from corner_metadrive.studies.sweep import sweep
+
+    run = sweep(**options)
+    print(f"\nEpisodes: {run.path / 'episodes.parquet'}\nReport:   {write_report(run)}")
+    if videos:
+        from corner_metadrive.report.video import render_worst
+
+        for video in render_worst(run, videos):
+            print(f"Video:    {video}")
+
+
+@takes("failure", "risk", "encounter", "histories", "draws", *RUN_FLAGS)
+def search(**options: Any) -> None:
+    """Find each history's lowest p at which a planner fails, and save those scenarios as a suite.
+
+    Without options, it searches 96 histories with three draws. It resumes as a sweep does.
+    """
+    from corner_metadrive.studies.search import RANKING, search
+
+    print(found := search(**options))
+    if found.suite:
+        print(f"Test a fix:       corner test {shlex.quote(str(found.suite))} --planner P")
+        print(f"Whole ranking:    {found.suite / RANKING}")
+
+
+@takes("histories", "draws", *RUN_FLAGS)
+def estimate(**options: Any) -> None:
+    """Estimate how often events would happen in natural traffic.
+
+    Drives one draw in seven strata of p in each of 500 histories, and checks the result against the recorded futures.
+    """
+    from corner_metadrive.studies.estimate import RATES, estimate
+
+    found = estimate(**options)
+    print(f"{found}\n\nRates: {found.run.path / RATES}")
+
+
+@takes("episode", "planner_args")
 def replay(
     run: RunFolder,
-    episode: Episode = None,
     planner: Annotated[
         str | None, Option(metavar="P", help="The planner to drive. Code that a run names is never loaded unasked.")
     ] = None,
@@ -25,7 +74,7 @@ def replay(
     from corner_metadrive.studies import replay as replays
 
     stored, arguments = Run.open(run), options.get("planner_args", {})
-    episode = episode or next(iter(stored.worst(1)), stored.episodes["episode_id"][0])
+    episode = options.get("episode") or next(iter(stored.worst(1)), stored.episodes["episode_id"][0])
     rows, traceback = {"stored": stored.row(episode)}, stored.traceback(episode)
     if planner is None and stored.settings["planner_command"] in BUILT_IN:
         planner, arguments = stored.settings["planner_command"], stored.settings["planner_args"] | arguments

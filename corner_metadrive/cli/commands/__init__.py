@@ -1,1 +1,0 @@
-"""One module a command, each with a function of its own name. They import the heavy parts only when called."""

@@ -1,0 +1,128 @@
+"""The flags that commands hand on to the Python API as keywords. A default stands only in the function that has it."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial, wraps
+from inspect import Parameter, Signature, signature
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from corner_metadrive.errors import InputError
+from corner_metadrive.options import OPTIONS, Option, RunOptions
+
+FAILURES = "collision, rear_collision, at_fault, avoidable, off_road, hard_brake or pet_under_1s"
+FLAGS = OPTIONS | {
+    "planner": Option("idm-mobil (the default), file.py:Name, package.module:Name or exec:COMMAND.", metavar="P"),
+    "p": Option("Percentiles; higher is more critical.", metavar="0.1,0.5,0.9"),
+    "pet": Option("Request these PETs in seconds.", metavar="0.5,1"),
+    "ttc": Option("Request these TTCs in seconds.", metavar="3,5"),
+    "risk": Option("The measure that percentiles refer to. PET by default.", metavar="pet|ttc"),
+    "encounter": Option("Ask for one kind of encounter: cut_in, lead_brake or follower.", metavar="KIND"),
+    "histories": Option("How many histories to sample.", int, "N"),
+    "draws": Option("Futures per history and request.", int, "N"),
+    "aim": OPTIONS["aim"]._replace(help="Whose encounter meets the request. planner: search for it."),
+    "failure": Option(f"fault (an avoidable at-fault collision, or leaving the road), {FAILURES}.", metavar="EVENT"),
+    "baseline": Option("An earlier run of the suite, whose scenarios are driven again.", Path, "RUN"),
+    "scale": Option("Take N times the suite's histories.", int, "N"),
+    "margin": Option("In place of the suite's margin. Repeatable.", list[str], "NAME=VALUE"),
+    "episode": Option("An episode_id of the run. The worst by default.", metavar="ID"),
+    "view": Option("From behind the ego in 3D (the default), or from above.", metavar="chase|top"),
+    "versus": Option("Side by side: the same scenario in another planner's run.", Path, "RUN"),
+    "size": Option("Pixels of each panel, such as 1920x1080.", metavar="WxH"),
+    "time": Option("A PNG's moment. The encounter by default.", float, "SECONDS"),
+}
+RUN_FLAGS = ["planner", *(name for name, option in OPTIONS.items() if option.help)]
+SPELLINGS = {"planner_args": ["--planner-arg"], "out": ["--out", "-o"]}
+
+RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A folder that a sweep or a test wrote.")]
+
+
+def takes(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command these flags beside its own parameters. It gets, as keywords, those that the user has given.
+
+    It always gets `out`, if it takes it: without the flag, that is a new folder under runs/.
+    """
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def with_flags(**values: Any) -> None:
+            given = {name: value for name in names if (value := values.pop(name)) is not None}
+            given |= {name: PARSERS[name](value) for name, value in given.items() if name in PARSERS}
+            if "out" not in names:
+                return command(**values, **given)
+            with run_folder(given.pop("out", None), command.__name__) as out:
+                return command(**values, **given, out=out)
+
+        *own, _ = (each for name, each in signature(command).parameters.items() if name not in names)
+        with_flags.__signature__ = Signature([*own, *map(_parameter, names)])  # type: ignore[attr-defined]
+        return with_flags
+
+    return decorate
+
+
+def _parameter(name: str) -> Parameter:
+    option, default = FLAGS[name], getattr(RunOptions, name, None)
+    text = option.help if default is None or option.kind is bool else f"{option.help}  [default: {default}]"
+    spellings = SPELLINGS.get(name, [f"--{name.replace('_', '-')}"])
+    flag = typer.Option(*spellings, metavar="|".join(option.choices) or option.metavar or None, help=text)
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[option.kind | None, flag])
+
+
+def numbers(flag: str, text: str) -> list[float]:
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(f"--{flag} takes numbers with commas between them, such as 0.1,0.9; not {text!r}.") from None
+
+
+def pixels(size: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"(\d{1,9})x(\d{1,9})", size)):
+        raise InputError(f"--size takes a width and a height in pixels, such as 1280x720; not {size!r}.")
+    return int(match[1]), int(match[2])
+
+
+def planner_arguments(pairs: list[str]) -> dict[str, Any]:
+    arguments = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not equals or not name.isidentifier():
+            raise InputError(f"--planner-arg takes NAME=VALUE, such as time_gap=1.2; not {pair!r}.")
+        try:
+            # Python's spelling is accepted too: as text, "False" would count as true.
+            arguments[name] = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+        except ValueError:
+            arguments[name] = text
+    return arguments
+
+
+def margins(pairs: list[str]) -> dict[str, float]:
+    try:
+        return {name: float(text) for name, _, text in (pair.partition("=") for pair in pairs)}
+    except ValueError:
+        raise InputError(f"--margin takes NAME=VALUE, such as hard_brake=0.05; not {pairs}.") from None
+
+
+PARSERS: dict[str, Callable[[Any], Any]] = {"planner_args": planner_arguments, "margin": margins, "size": pixels}
+PARSERS |= {flag: partial(numbers, flag) for flag in ("p", "pet", "ttc")}
+
+
+@contextmanager
+def run_folder(out: Path | None, command: str) -> Iterator[Path]:
+    """The folder that `--out` names, or the first free one of runs/COMMAND-1, runs/COMMAND-2 and so on."""
+    if out is not None:
+        yield out
+        return
+    for number in count(1):
+        with suppress(FileExistsError):  # making it is the claim, so that two commands at once get one each
+            (folder := Path("runs", f"{command}-{number}")).mkdir(parents=True)
+            break
+    try:
+        yield folder
+    finally:
+        with suppress(OSError):
+            folder.rmdir()  # only if nothing was written
