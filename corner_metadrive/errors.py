@@ -12,7 +12,7 @@ class InputError(ValueError):
     """Bad input. The message names the cause and says what to do; the command line prints it and exits with 2."""
 
 
-def check_count(name: str, value: object, least: int = 1, most: int = sys.maxsize) -> int:
+def check_count(name: str, value: object, least: int = 1, most: float = sys.maxsize) -> int:
     if not isinstance(value, Integral) or not least <= int(value) <= most:
         span = f"from {least} " + (f"to {most:,}" if most < sys.maxsize else "up")
         raise InputError(f"{name} must be a whole number {span}, not {value!r}.")

@@ -79,6 +79,8 @@ class RunOptions:
             raise InputError(f"timeout must be a positive number of seconds an episode, not {self.timeout!r}.")
         if self.sim == "batched" and self.physics == "bullet":
             raise InputError("Bullet physics needs the engine. Use --sim metadrive.")
+        if self.aim == "planner" and self.drive_on:
+            raise InputError("Aiming is about the script alone, so its episodes cannot drive on. Leave one out.")
         if self.overwrite and self.resume:
             raise InputError("--overwrite drops the finished episodes, and --resume keeps them. Give only one.")
         if self.workers is not None:
@@ -87,9 +89,13 @@ class RunOptions:
         object.__setattr__(self, "seed", check_count("seed", self.seed, 0))
 
     @classmethod
-    def of(cls, **given: Any) -> Self:
-        """An option that is None has its default."""
-        return cls(**{name: value for name, value in given.items() if value is not None or name not in OPTIONS})
+    def of(cls, given: dict[str, Any], **fixed: Any) -> Self:
+        """From a user's keywords, where None is the default. `fixed` are those that this kind of run sets itself."""
+        given = {name: value for name, value in given.items() if value is not None or name not in OPTIONS}
+        for name, value in fixed.items():
+            if given.get(name, value) != value:
+                raise InputError(f"This kind of run has {name}={value!r}. Leave it out.")
+        return cls(**given | fixed)
 
     def values(self, names: list[str]) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names}

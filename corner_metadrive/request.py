@@ -1,6 +1,6 @@
 """What is asked of a library: one future of one history, and grids of those."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from numbers import Real
@@ -26,8 +26,16 @@ class Request:
     by: str = RECORDED  # or what `value` is: "p" for a percentile, or the name of the risk measure for seconds
     value: float = 0.0
     draw: int = 0
-    risk: str = DEFAULT_RISK
+    risk: str = ""  # by default the measure that `by` names, or else PET
     encounter: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.by == RECORDED and (self.value or self.draw or self.encounter):
+            raise InputError('A recorded future has no value, draw or encounter. Say what is asked, as in by="p".')
+        kinds = [self.by] * (self.by != RECORDED)
+        object.__setattr__(self, "risk", _measure(kinds, self.risk, self.encounter))
+        object.__setattr__(self, "draw", check_count("A draw", self.draw, 0))
+        object.__setattr__(self, "value", _checked(self.by, self.value) if kinds else 0.0)
 
     @property
     def physical(self) -> bool:
@@ -79,27 +87,33 @@ def checked_grids(asked: dict[str, Any], draws: Any, risk: str | None, encounter
     `asked` has a number or several under "p", or under the name of a measure. `draws` is how many, or which.
     """
     asked = {by: values for by, values in asked.items() if values is not None}
-    for by in asked:
+    risk = _measure(asked, risk, encounter)
+    draws = list(draws) if isinstance(draws, Iterable) else range(check_count("draws", draws, most=MAX_EPISODES))
+    grids = []
+    for by, values in asked.items():
+        values = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+        grids.append(RequestGrid((), by, [_checked(by, value) for value in values], draws, risk, encounter))
+    return grids
+
+
+def _measure(kinds: Collection[str], risk: str | None, encounter: str | None) -> str:
+    """The one measure that requests of these kinds are about."""
+    for by in kinds:
         check_choice("kind of request", by, ["p", *RISKS])
-    measures = [name for name in dict.fromkeys([risk, *asked]) if name and name != "p"] or [DEFAULT_RISK]
-    if len(measures) > 1:
-        raise InputError(f"Requests have one risk measure, and these name {' and '.join(measures)}. Leave one out.")
-    risk_named(measures[0]).check_encounter(encounter)
-    if isinstance(draws, Iterable):
-        draws = [check_count("A draw", draw, 0) for draw in draws]
-    else:
-        draws = range(check_count("draws", draws, most=MAX_EPISODES))
-    return [RequestGrid((), by, _checked(by, asked[by]), draws, measures[0], encounter) for by in asked]
+    named = sorted({risk, *(by for by in kinds if by != "p")} - {None, ""}, key=str)
+    if len(named) > 1:
+        raise InputError(f"Requests have one risk measure, and these name {named}. Leave one out.")
+    measure = risk_named(str(named[0]) if named else DEFAULT_RISK)
+    measure.check_encounter(encounter)
+    return measure.name
 
 
-def _checked(by: str, values: Any) -> list[float]:
-    values = list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+def _checked(by: str, value: object) -> float:
     if by == "p":
-        return list(map(check_percentile, values))
-    for value in values:
-        if not isinstance(value, Real) or not 0 <= float(value) <= RISKS[by].cap:
-            raise InputError(f"{by} must be a number of seconds from 0 to {RISKS[by].cap:g}, not {value!r}.")
-    return list(map(float, values))
+        return check_percentile(value)
+    if not isinstance(value, Real) or not 0 <= float(value) <= RISKS[by].cap:
+        raise InputError(f"{by} must be a number of seconds from 0 to {RISKS[by].cap:g}, not {value!r}.")
+    return float(value)
 
 
 def in_parts(grids: Sequence[RequestGrid]) -> list[list[RequestGrid]]:

@@ -148,7 +148,7 @@ class Scenario:
     history: History
     positions: Floats  # (vehicles, frames, 2): the script. An episode lasts as long as it does.
     reference: Distribution
-    value: float  # the risk measure of the script's first HORIZON seconds
+    value: float  # the risk measure of `positions`, in seconds
     p: float | None = None  # None: the recorded future
     target: float | None = None
     draw: int = 0
@@ -162,6 +162,10 @@ class Scenario:
         _freeze(self, "positions", (self.history.vehicles, "frames", 2))
         if not DURATIONS[0] <= self.duration <= DURATIONS[1]:
             raise InputError("A script must last {:g} to {:g} s, not {:g}.".format(*DURATIONS, self.duration))
+        if not self.ranked and (self.p is not None or self.risk != DEFAULT_RISK):
+            raise InputError(
+                f"A request is about {HORIZON:g} s. Leave `p` and `risk` out of a script of another length."
+            )
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Scenario":
         return self  # as with a history
@@ -173,6 +177,11 @@ class Scenario:
     @property
     def duration(self) -> float:
         return round((self.positions.shape[1] - 1) * DT, 9)
+
+    @property
+    def ranked(self) -> bool:
+        """Whether it has a percentile: the reference describes futures of one length only."""
+        return self.positions.shape[1] == FRAMES
 
     def label(self, with_value: bool = True) -> str:
         """What was asked for, such as "p=0.9 cut_in". Summaries have a row for each label."""

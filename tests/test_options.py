@@ -48,3 +48,10 @@ def test_an_option_replaces_a_suites_own_but_not_a_baselines(tmp_path, capsys):
     again = ["test", "smoke", "--baseline", tmp_path / "a", "-o", tmp_path / "b", *QUICK]
     assert corner(*again, "--traffic", "reactive") == 2
     assert "traffic is 'scripted' in the baseline and 'reactive' in the suite" in capsys.readouterr().err
+
+
+def test_options_that_do_not_go_together_are_refused():
+    with pytest.raises(cm.InputError, match="cannot drive on"):
+        cm.sweep(aim="planner", drive_on=True)
+    with pytest.raises(cm.InputError, match="has aim='generated'"):
+        cm.estimate(aim="planner")

@@ -15,7 +15,6 @@ import typer
 from corner_metadrive.errors import InputError
 from corner_metadrive.options import OPTIONS, Option, RunOptions
 
-FAILURES = "collision, rear_collision, at_fault, avoidable, off_road, hard_brake or pet_under_1s"
 FLAGS = OPTIONS | {
     "planner": Option("idm-mobil (the default), file.py:Name, package.module:Name or exec:COMMAND.", metavar="P"),
     "p": Option("Percentiles; higher is more critical.", metavar="0.1,0.5,0.9"),
@@ -26,7 +25,7 @@ FLAGS = OPTIONS | {
     "histories": Option("How many histories to sample.", int, "N"),
     "draws": Option("Futures per history and request.", int, "N"),
     "aim": OPTIONS["aim"]._replace(help="Whose encounter meets the request. planner: search for it."),
-    "failure": Option(f"fault (an avoidable at-fault collision, or leaving the road), {FAILURES}.", metavar="EVENT"),
+    "failure": Option("fault (avoidable and at fault, or off the road), or such as hard_brake.", metavar="EVENT"),
     "baseline": Option("An earlier run of the suite, whose scenarios are driven again.", Path, "RUN"),
     "scale": Option("Take N times the suite's histories.", int, "N"),
     "margin": Option("In place of the suite's margin. Repeatable.", list[str], "NAME=VALUE"),
@@ -60,6 +59,7 @@ def takes(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
 
         *own, _ = (each for name, each in signature(command).parameters.items() if name not in names)
         with_flags.__signature__ = Signature([*own, *map(_parameter, names)])  # type: ignore[attr-defined]
+        with_flags.__annotations__ = {}  # typer would prefer the command's own to those of the signature
         return with_flags
 
     return decorate

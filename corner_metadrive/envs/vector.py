@@ -198,8 +198,8 @@ def _seeds(seed: Any, num_envs: int) -> list[int | None]:
     if seed is None:
         return [None] * num_envs
     if not np.iterable(seed):
-        return [check_count("A seed", seed, 0) + env for env in range(num_envs)]
-    seeds = [None if each is None else check_count("A seed", each, 0) for each in seed]
+        return [check_count("A seed", seed, 0, np.inf) + env for env in range(num_envs)]
+    seeds = [None if each is None else check_count("A seed", each, 0, np.inf) for each in seed]
     if len(seeds) != num_envs:
         raise InputError(f"A list of seeds needs one, or None, for each of the {num_envs} envs; it has {len(seeds)}.")
     return seeds

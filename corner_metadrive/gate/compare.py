@@ -19,7 +19,6 @@ from corner_metadrive.runs.events import BROKEN, CUT_SHORT
 from corner_metadrive.runs.rescoring import rescored
 from corner_metadrive.runs.run import Run
 from corner_metadrive.scenario_store import joint_hash
-from corner_metadrive.scene import HORIZON
 
 ORIGINS = ("source", "library", "split", "seed", "histories", "p", "draws", "risk", "encounter", "aim")
 FEW_CLUSTERS = 10
@@ -58,7 +57,7 @@ def compare(
         unjudged = len(run.episodes.filter(gate_checks.FAILURE & ~after.select(gate_checks.FAILURE).to_series()))
         later = f" This run has {unjudged:,} later failures, which are not judged." * bool(unjudged)
         notices += [
-            f"A run that stopped at {HORIZON:g} s says nothing of what came after, so both are judged up to there, "
+            "A run that stopped with its scripts says nothing of what came after, so both are judged up to there, "
             f"with crashes that were certain by then.{later} A new baseline from `corner test` drives on."
         ]
     if baseline.settings["version"] != run.settings["version"]:

@@ -6,7 +6,7 @@ import polars as pl
 from polars import col
 
 from corner_metadrive.runs.events import AT_FAULT, AVOIDABLE_AT_FAULT, BROKEN, COLLIDED, CUT_SHORT, OFF_ROAD
-from corner_metadrive.scene import HORIZON
+from corner_metadrive.scene import DURATIONS
 from corner_metadrive.sim.observation import FASTEST
 
 SAFE_PET = 1.0  # s
@@ -42,13 +42,13 @@ METRICS = {
     "ttc_shortfall": Metric(
         f"TTC short of {SAFE_TTC:g} s", SAFE_TTC - col("min_ttc").fill_null(SAFE_TTC), 0.05, "s", SAFE_TTC
     ),
-    "rear_tet": Metric("rear TET", col("rear_tet"), 0.05, "s", HORIZON),
+    "rear_tet": Metric("rear TET", col("rear_tet"), 0.05, "s", max(DURATIONS)),
     "lost_progress": Metric("lost progress", 1 - col("progress_ratio"), 0.015),
     "overspeed": Metric("over the desired speed", col("overspeed"), 0.2, "m/s", 10.0),
     "harsh_jerk": Metric(f"jerk over {HARSH_JERK:g} m/s³", col("max_jerk") > HARSH_JERK, 0.04),
     "swerve": Metric(f"swerve over {HARSH_LATERAL:g} m/s²", col("max_lateral_acceleration") > HARSH_LATERAL, 0.03),
     "lateral_travel": Metric("lateral travel", col("lateral_travel"), 0.15, "m", 15.0),
-    "straddle_time": Metric("time on a marking", col("straddle_time"), 0.1, "s", HORIZON),
+    "straddle_time": Metric("time on a marking", col("straddle_time"), 0.1, "s", max(DURATIONS)),
 }
 
 # Failures that the baseline does not have are counted, not averaged: a fix elsewhere does not make up for one.

@@ -42,7 +42,7 @@ def run_suite(
     """
     before = None if baseline is None else Run.open(baseline)
     drive_on = before is None or before.settings["drive_on"]  # an episode ends by the same rule as its baseline's
-    given, rules = RunOptions.of(aim="generated", drive_on=drive_on, **options), open_suite(suite)
+    given, rules = RunOptions.of(options, aim="generated", drive_on=drive_on), open_suite(suite)
     keys = {name: options.get(name) for name in ("split", *WORLD_OPTIONS)}
     keys |= {"data": _data_folder(given, rules), "scale": scale}
     keys = {name: value for name, value in keys.items() if value is not None}

@@ -98,7 +98,7 @@ class Block(Table):
     def _check(self) -> Self:
         if bool(self.p) + self.recorded + len(self.__pydantic_extra__) != 1:
             raise InputError(f"give exactly one of p, {', '.join(RISKS)} and recorded = true; use a block for each")
-        if self.recorded and (self.encounter or self.draws):
+        if self.recorded and (self.encounter is not None or self.draws):
             raise InputError("a recorded future has no encounter to ask for, and no draws")
         self.grid()
         return self

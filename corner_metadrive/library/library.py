@@ -220,8 +220,9 @@ class Library:
     ) -> Scenario:
         """Any future (vehicles, 175, 2) as a scenario, for its risk and percentile. Its motion is not judged."""
         reference = self.reference(history, risk)
-        future = Scenario(history, positions, reference, np.nan).positions  # type: ignore[arg-type]
-        if future.shape[1] - 1 != STEPS:
+        unscored = Scenario(history, positions, reference, np.nan)  # type: ignore[arg-type]
+        future = unscored.positions
+        if not unscored.ranked:
             raise InputError(f"A reference describes {HORIZON:g} s, so a future must have {STEPS + 1} frames.")
         if (off := np.abs(future[:, 0] - history.positions[:, -1]).max()) > ANCHORED:
             raise InputError(f"The future starts {off:.1f} m off its history. Frame 0 must be its last state.")

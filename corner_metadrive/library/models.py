@@ -34,9 +34,10 @@ class Models:
 
     def save(self, folder: Path) -> dict[str, Any]:
         """Write the weights, and return what the manifest must hold to load them."""
-        weights = _joined({risk: r.networks for risk, r in self.references.items()}, self.generator.denoiser)
+        modules = _by_prefix({risk: r.networks for risk, r in self.references.items()}, self.generator.denoiser)
+        weights = {key: w for prefix, each in modules.items() for key, w in each.state_dict(prefix=prefix).items()}
         # They were trained in single precision, so nothing is lost.
-        (folder / WEIGHTS).write_bytes(save({k: w.float().cpu().contiguous() for k, w in weights.state_dict().items()}))
+        (folder / WEIGHTS).write_bytes(save({k: w.float().cpu().contiguous() for k, w in weights.items()}))
         kinds: dict[object, str] = {network: name for name, network in NETWORKS.items()}
         return {
             "references": {
@@ -55,11 +56,13 @@ class Models:
         with torch.random.fork_rng([]):  # building a network draws numbers, which a user's training must not notice
             networks = {risk: [NETWORKS[n](RISKS[risk]) for n in stored[risk]["networks"]] for risk in stored}
             denoiser = Denoiser(*about["denoiser"])
-        joined, tensors = _joined(networks, denoiser), load_file(weights)
-        joined.load_state_dict({name: tensors[name] for name in joined.state_dict()})
+        tensors = load_file(weights)
+        for prefix, module in _by_prefix(networks, denoiser).items():
+            module.load_state_dict({key: tensors[prefix + key] for key in module.state_dict()})
         references = {risk: ReferenceModel(networks[risk], Warp(np.array(stored[risk]["warp"]))) for risk in stored}
         return cls(references, Generator(denoiser, Sampling(**about["sampling"]), device))
 
 
-def _joined(networks: dict[str, list[Any]], denoiser: Denoiser) -> nn.Module:
-    return nn.ModuleDict({"denoiser": denoiser, **{risk: nn.ModuleList(each) for risk, each in networks.items()}})
+def _by_prefix(networks: dict[str, list[Any]], denoiser: Denoiser) -> dict[str, nn.Module]:
+    numbered = {f"{risk}.{k}.": network for risk, each in networks.items() for k, network in enumerate(each)}
+    return {"denoiser.": denoiser, **numbered}

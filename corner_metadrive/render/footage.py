@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from corner_metadrive.render import palette
 from corner_metadrive.risk.measures import risk_named
 from corner_metadrive.risk.pet import Pet, min_pet
-from corner_metadrive.scene import DT, FRAMES, HISTORY_STRIDE, HORIZON, STOPPED, Floats, Scenario
+from corner_metadrive.scene import DT, HISTORY_STRIDE, STOPPED, Floats, Scenario
 from corner_metadrive.sim.outcome import Outcome, describe_collision
 from corner_metadrive.sim.poses import poses
 
@@ -44,9 +44,14 @@ class Footage:
     def last(self) -> int:
         return self.poses.shape[1] - 1
 
+    @property
+    def scripted(self) -> Floats:
+        """The positions as driven, up to the script's end."""
+        return self.poses[:, : self.scenario.positions.shape[1], :2]
+
     @cached_property
     def pet(self) -> Pet:
-        return min_pet(self.poses[:, :FRAMES, :2], self.scenario.sizes)
+        return min_pet(self.scripted, self.scenario.sizes)
 
     @property
     def collided(self) -> bool:
@@ -77,18 +82,19 @@ class Footage:
         """Where the driven value lies in the reference, in words."""
         if self.met is None:
             return ""
-        if self.last >= FRAMES - 1 and self.metrics and (self.collided or self.metrics["off_road"]) and self.met > 0:
-            return f"up to {HORIZON:g} s"  # what came after outweighs any percentile
+        if self.ending and self.met > 0:
+            return f"up to {self.scenario.duration:g} s"  # what came after outweighs any percentile
         if self.met >= risk_named(self.scenario.risk).cap:
             return "no encounter"
-        return f"percentile {self.scenario.reference.nearest_percentile(self.met, None):.3f}"
+        percentile = self.scenario.reference.nearest_percentile(self.met, None)
+        return f"percentile {percentile:.3f}" if self.scenario.ranked else "no percentile"
 
     @cached_property
     def met(self) -> float | None:
         """The scenario's risk measure as driven. An episode that ended early without contact has none."""
         if self.metrics is not None:
             return self.metrics["value"]
-        return risk_named(self.scenario.risk).measure(self.scenario.history, self.poses[:, :FRAMES, :2])
+        return risk_named(self.scenario.risk).measure(self.scenario.history, self.scripted)
 
     @cached_property
     def witness(self) -> int | None:

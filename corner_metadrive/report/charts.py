@@ -10,7 +10,7 @@ import polars as pl
 
 from corner_metadrive.render import palette
 from corner_metadrive.runs.summary import at_cap
-from corner_metadrive.scene import DT, FRAMES, HORIZON, RECORDED, Floats
+from corner_metadrive.scene import DT, HORIZON, RECORDED, Floats, to_frames
 
 LEFT, RIGHT, TOP, BOTTOM = 40, 10, 8, 34  # margins, in pixels
 BINS = 20  # of percentile, as in the paper's Fig. 4
@@ -117,7 +117,8 @@ def landing(episodes: pl.DataFrame, name: str, title: str, value: str) -> Chart:
 
 def unfolding(episodes: pl.DataFrame, name: str, title: str) -> Chart:
     """The share of each request's driven episodes in which the event timed by column `name` has happened."""
-    times, series = np.arange(FRAMES) * DT, []
+    end = max(HORIZON, episodes.select(pl.col(name).max()).item() or 0.0)
+    times, series = np.arange(to_frames(end) + 1) * DT, []
     requests = episodes.filter(pl.col("status") == "ok").partition_by("request", maintain_order=True)
     levels = [rows.select(pl.col("p").median()).item() for rows in requests]
     graded = (np.diff(np.sort([p for p in levels if p is not None])) > 0.08).all()  # else shades of p look alike
@@ -125,4 +126,4 @@ def unfolding(episodes: pl.DataFrame, name: str, title: str) -> Chart:
         so_far = np.searchsorted(rows[name].drop_nulls().sort().to_numpy(), times + DT / 2) / len(rows)
         colour = palette.RECORDED if p is None else palette.of_request(p) if graded else colour
         series.append(Series(rows["request"][0], colour, times.tolist(), (100 * so_far).tolist(), dashed=p is None))
-    return Chart(title, "time (s)", HORIZON + DT, series, width=580, height=230)
+    return Chart(title, "time (s)", end + DT, series, width=580, height=230)

@@ -10,7 +10,8 @@ from corner_metadrive.risk.kinematics import Kinematics
 from corner_metadrive.scene import RECORDED, Floats, History
 
 ANCHORS = 5  # guesses at each vehicle's value that a reference starts from
-RESERVED = ("p", RECORDED, "risk", "encounter", "draw", "draws", "histories", "filter", *OPTIONS)  # a name is a keyword
+# A measure's name is also a keyword of requests, a key of suites and a setting of runs.
+RESERVED = "p risk encounter draw draws histories filter planner source library suite version".split()  # noqa: SIM905
 
 
 class Risk(ABC):
@@ -73,12 +74,14 @@ RISKS: dict[str, Risk] = {}
 def register(measure: type[Risk]) -> type[Risk]:
     """From now on, fits learn a reference of this measure, and requests can name it."""
     name = measure.name
-    if not (name.isidentifier() and name.islower()) or name in RESERVED or (name in RISKS and RISKS[name].built_in):
+    taken = [*RESERVED, RECORDED, *OPTIONS, *(each.name for each in RISKS.values() if each.built_in)]
+    if not (name.isidentifier() and name.islower()) or name in taken:
         raise InputError(f"A measure cannot be called {name!r}. Choose a lower-case word that is not in use.")
     RISKS[name] = measure()
     return measure
 
 
 def risk_named(name: str) -> Risk:
-    check_choice("risk", name, RISKS)
+    if name not in RISKS:
+        raise InputError(f"Unknown risk {name!r}. Choose one of {', '.join(RISKS)}, or register it from Python first.")
     return RISKS[name]

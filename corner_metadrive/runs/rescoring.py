@@ -1,4 +1,4 @@
-"""A run's table as today's rules give it for the script's 6.96 s, so that runs made under other rules compare."""
+"""A run's table as today's rules give it up to each script's end, so that runs made under other rules compare."""
 
 from itertools import islice
 from typing import Any
@@ -9,7 +9,6 @@ import polars as pl
 from corner_metadrive.request import PART
 from corner_metadrive.runs.rows import episode_table
 from corner_metadrive.runs.run import Played, Run
-from corner_metadrive.scene import FRAMES
 from corner_metadrive.sim.batch import Episodes
 
 KEPT = ("episode_id", "clipped_actions")  # that a track does not tell
@@ -27,10 +26,11 @@ def rescored(run: Run) -> pl.DataFrame:
 def _rows(driven: list[Played], traffic: str) -> list[dict[str, Any]]:
     if not driven:
         return []
-    tracks = [each.outcome.ego[:FRAMES, :4] for each in driven if each.outcome]
-    poses = np.stack([np.pad(track, ((0, FRAMES - len(track)), (0, 0)), "edge") for track in tracks], axis=1)
     episodes, rows = Episodes([each.scenario for each in driven], traffic=traffic), []
-    for frame in range(1, FRAMES):
+    tracks = [each.outcome.ego[: end + 1, :4] for each, end in zip(driven, episodes.ends, strict=True) if each.outcome]
+    frames = episodes.ends.max() + 1
+    poses = np.stack([np.pad(track, ((0, frames - len(track)), (0, 0)), "edge") for track in tracks], axis=1)
+    for frame in range(1, frames):
         episodes.place(poses[frame].copy())
     for index, (each, track) in enumerate(zip(driven, tracks, strict=True)):
         # Reactive traffic looks further ahead in a run that drives on. Where that changed the ending, the row stands.

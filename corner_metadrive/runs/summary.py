@@ -106,9 +106,11 @@ def describe(episodes: pl.DataFrame) -> str:
     lines += ["The planner replaces the generated ego, so the percentile that it meets differs from the request."]
     lines += [f"A hard brake at the takeover begins within {TAKEOVER:g} s: it answers the history, not the future."]
     if (episodes["duration"] > HORIZON).any():
-        lines += [f"Rear collisions, hard brakes, PET and TET cover the first {HORIZON:g} s of an episode."]
+        lines += ["Rear collisions, hard brakes, PET and TET cover the script, and not what is driven after it."]
     if table["off_road"].sum():
-        lines += ["An episode that left the road before 6.96 s has no PET or percentile, and is in neither's figures."]
+        lines += [
+            "An episode that left the road during its script has no PET or percentile, and is in neither's figures."
+        ]
     requested = episodes.filter(~pl.col("scripted_crash"))["request_met"].drop_nulls()
     if missed := int((~requested).sum()):
         lines += [f"Missed: {missed} of {len(requested)} requests. They were driven all the same, and are counted."]

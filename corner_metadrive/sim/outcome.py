@@ -10,7 +10,7 @@ import numpy as np
 from corner_metadrive.risk.encounter import encounter_type
 from corner_metadrive.risk.measures import risk_named
 from corner_metadrive.risk.pet import Pet, min_pet
-from corner_metadrive.scene import DEFAULT_RISK, DT, FRAMES, Floats, Scenario
+from corner_metadrive.scene import DEFAULT_RISK, DT, Floats, Scenario
 from corner_metadrive.sim.escape import Crash, Driven, Escape, find_escape
 from corner_metadrive.sim.fault import classify_collision
 from corner_metadrive.sim.metrics import MOTION, PROXIMITY, motion, proximity
@@ -60,7 +60,7 @@ def value_or_worst(value: float | None) -> float:
 
 def request_columns(scenario: Scenario) -> dict[str, Any]:
     """The part of a row that is known without driving."""
-    low, high = scenario.interval
+    low, high = scenario.interval if scenario.ranked else (None, None)
     return {
         "episode_id": scenario.episode_id,
         "history": scenario.history.number,
@@ -73,7 +73,7 @@ def request_columns(scenario: Scenario) -> dict[str, Any]:
         "request_met": scenario.request_met,
         "target": scenario.target,
         "generated_value": scenario.value,
-        "generated_percentile": scenario.realized,
+        "generated_percentile": scenario.realized if scenario.ranked else None,
         "generated_percentile_low": low,
         "generated_percentile_high": high,
     }
@@ -82,26 +82,26 @@ def request_columns(scenario: Scenario) -> dict[str, Any]:
 def assess(scenario: Scenario, driven: Driven, crash: Crash | None, off_road: bool, clipped: int) -> Outcome:
     """Score an episode. A crash that was certain when it ended is longer than its track."""
     history, track, sizes, frames = scenario.history, driven.track, driven.sizes, len(driven.track)
-    states = driven.states[:frames]
+    states, scripted_frames = driven.states[:frames], driven.end + 1
     positions = np.ascontiguousarray(states[:, : history.vehicles, :2].swapaxes(0, 1))
-    proximities = proximity(states, sizes, history.vehicles, history.road.lane_edges)
-    measured = (*proximities, *motion(track, desired_speed(history)))
-    progress = float(track[:FRAMES][-1, 0] - track[0, 0])
-    scripted_progress = float(scenario.positions[0, :FRAMES][-1, 0] - scenario.positions[0, 0, 0])
+    proximities = proximity(states, sizes, history.vehicles, history.road.lane_edges, driven.end)
+    measured = (*proximities, *motion(track, desired_speed(history), driven.end))
+    progress = float(track[:scripted_frames][-1, 0] - track[0, 0])
+    scripted_progress = float(scenario.positions[0, -1, 0] - scenario.positions[0, 0, 0])
     row = dict.fromkeys(SCHEMA) | request_columns(scenario)
     row.update((name, value) for name, value in zip(PROXIMITY + MOTION, measured, strict=True) if value < math.inf)
-    finished = crash or off_road or frames > driven.end
+    finished = crash or off_road or frames >= scripted_frames
     row.update(
         status="ok" if finished else "ended_early", duration=round((frames - 1) * DT, 2),
         encounter="none", collision="none", rear_collision=False, at_fault=False, avoidable=False, off_road=off_road,
         hard_brake=row["hard_brake_time"] is not None, clipped_actions=clipped, progress=progress,
         progress_ratio=max(progress, LEAST_DISTANCE) / max(scripted_progress, LEAST_DISTANCE),
     )  # fmt: skip
-    # The reference knows only the first HORIZON seconds, so PET and its percentile do too.
-    if crash and len(crash.track) <= FRAMES:
+    # PET covers the script, as a reference does, and not what was driven after it.
+    if crash and len(crash.track) <= scripted_frames:
         row.update(_risk_columns(scenario, positions, Pet(0.0, crash.other, None, *[row["duration"]] * 2), 0.0))
-    elif frames - off_road >= FRAMES:  # an episode that was cut short must not look safe
-        scripted = positions[:, :FRAMES]
+    elif frames - off_road >= scripted_frames:  # an episode that was cut short must not look safe
+        scripted = positions[:, :scripted_frames]
         pet = min_pet(scripted, sizes)
         value = pet.value if scenario.risk == DEFAULT_RISK else risk_named(scenario.risk).measure(history, scripted)
         row.update(_risk_columns(scenario, scripted, pet, value))
@@ -109,13 +109,13 @@ def assess(scenario: Scenario, driven: Driven, crash: Crash | None, off_road: bo
     if crash:
         collision = classify_collision(crash, sizes, history.road)
         row.update(
-            collision=collision.side, rear_collision=collision.side == "rear" and len(crash.track) <= FRAMES,
+            collision=collision.side, rear_collision=collision.side == "rear" and len(crash.track) <= scripted_frames,
             contact_time=round((len(crash.track) - 1) * DT, 2), witness=crash.other,
             closing_speed=collision.closing_speed, impact_speed=collision.impact_speed, at_fault=collision.at_fault,
             fault_rule=collision.rule, avoidable=escape is not None, escape=escape and escape.description,
             min_ttc=0.0 if collision.side == "front" else row["min_ttc"],
         )  # fmt: skip
-    off_script = frames - 1 > driven.end or states[-1, 1 : history.vehicles, LAG].any()
+    off_script = frames > scripted_frames or states[-1, 1 : history.vehicles, LAG].any()
     return Outcome(row, track[:, :5].copy(), positions[1:] if off_script else None, escape)
 
 
@@ -127,13 +127,9 @@ def describe_collision(row: Mapping[str, Any]) -> str:
 
 
 def _risk_columns(scenario: Scenario, positions: Floats, pet: Pet, value: float) -> dict[str, Any]:
-    low, high = scenario.reference.percentile(value)
-    return {
-        "pet": pet.value,
-        "value": value,
-        "percentile": (low + high) / 2,
-        "percentile_low": low,
-        "percentile_high": high,
-        "encounter": encounter_type(positions, scenario.sizes, scenario.history.road, pet),
-        "witness": pet.witness,
-    }
+    encounter = encounter_type(positions, scenario.sizes, scenario.history.road, pet)
+    columns = {"pet": pet.value, "value": value, "encounter": encounter, "witness": pet.witness}
+    if scenario.ranked:
+        low, high = scenario.reference.percentile(value)
+        columns |= {"percentile": (low + high) / 2, "percentile_low": low, "percentile_high": high}
+    return columns

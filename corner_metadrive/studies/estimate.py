@@ -69,7 +69,7 @@ def estimate(planner: Any = "idm-mobil", *, histories: int | None = None, draws:
     `options` are those of `RunOptions`.
     """
     draws = check_count("draws", draws)
-    with Runner(planner, RunOptions.of(aim="generated", drive_on=False, **options)) as runner:
+    with Runner(planner, RunOptions.of(options, aim="generated", drive_on=False)) as runner:
         library, random = runner.library, np.random.default_rng(runner.options.seed)
         pool = library.pool(runner.options.split)
         count = min(DEFAULT_HISTORIES, len(pool)) if histories is None else histories

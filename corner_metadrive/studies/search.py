@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -84,7 +85,7 @@ def search(
     check_choice("failure", failure, FAILURES)
     fails = (FAILURES[failure] | BROKEN).fill_null(False)
     (grid,) = checked_grids({"p": GRID}, check_count("draws", draws), risk, encounter)
-    with Runner(planner, RunOptions.of(aim="generated", **options)) as runner:
+    with Runner(planner, RunOptions.of(options, aim="generated")) as runner:
         _require_ours(folder := runner.folder, runner.options.overwrite)
         existed = folder.exists()
         library, chosen, rounds = runner.library, choose_histories(runner, histories, grid), count(1)
@@ -94,7 +95,8 @@ def search(
             grids = [replace(grid, histories=[chosen[index]], values=ps) for index, ps in asked.items()]
             about = settings | {"failure": failure, "asked": short_hash(asked)}
             content = Content(library.notices, about, requested=in_parts(grids))
-            run = runner.run(content, reuse=True, step=f"{UNFINISHED}/round-{next(rounds)}")
+            step = f"{UNFINISHED}/round-{(number := next(rounds))}"
+            run = runner.run(content, reuse=True, step=step, clear=partial(_clear, folder) if number == 1 else None)
             failing = map(run.scenario, run.episodes.filter(fails)["episode_id"])
             indices = {chosen[index].key: index for index in asked}
             return ((indices[scenario.history.key], scenario) for scenario in failing)
@@ -105,7 +107,6 @@ def search(
     # The lowest p that the data cannot support speaks for those above it.
     notices = library.notices + library.tail_notices((each.p or 0.0 for each in scenarios), grid.risk)[:1]
     result = Search(episode_table([]), None, None, len(chosen), failure, notices)
-    _clear(folder, with_run=not found)
     if found:
         again = vars(runner.options) | {"out": folder / RUN, "overwrite": True, "resume": False, "progress": False}
         run = run_scenarios(planner, scenarios, notices=notices, **again)
@@ -115,6 +116,8 @@ def search(
         limits = {GATED_BY[failure]: 0.0} if failure in GATED_BY else {}
         save_suite(folder, scenarios, notices, description=about, limits=limits, **runner.options.values(WORLD_OPTIONS))
         result = replace(result, ranking=ranking, run=run, suite=folder)
+    else:
+        run_folder.clear(folder / RUN)  # that of a search which was overwritten
     shutil.rmtree(folder / UNFINISHED)
     if not (existed or any(folder.iterdir())):
         folder.rmdir()
@@ -122,20 +125,21 @@ def search(
 
 
 def _require_ours(folder: Path, overwrite: bool) -> None:
-    if (folder / UNFINISHED).is_dir():
-        return
-    if not all((folder / name).is_file() for name in ("suite.json", RANKING)):
+    run_folder.require_ours(folder / RUN)
+    if all((folder / name).is_file() for name in ("suite.json", RANKING)):
+        if not overwrite:
+            raise InputError(f"{folder} holds a finished search. Choose another folder, or give --overwrite.")
+    elif not (folder / UNFINISHED).is_dir():
         require_vacant(folder)
-    elif not overwrite:
-        raise InputError(f"{folder} holds a finished search. Choose another folder, or give --overwrite.")
 
 
-def _clear(folder: Path, with_run: bool) -> None:
-    """Delete what an earlier search wrote, the manifest first, and nothing else."""
+def _clear(folder: Path) -> None:
+    """Delete an earlier search's suite, the manifest first, and its rounds. The folder stays known as a search's."""
+    (folder / UNFINISHED).mkdir(parents=True, exist_ok=True)
     for name in ("suite.json", FILE, SCENARIOS, RANKING):
         (folder / name).unlink(missing_ok=True)
-    if with_run:
-        run_folder.clear(folder / RUN)
+    for round_folder in list((folder / UNFINISHED).glob("round-*")):
+        shutil.rmtree(round_folder)
 
 
 def lowest_failures(histories: int, trial: Trial) -> list[tuple[Scenario, float | None]]:

@@ -39,7 +39,7 @@ def sweep(
     asked = {"p": PAPER_REQUESTS if p is None and not seconds else p, **seconds}
     grids = checked_grids(asked, check_count("draws", draws), risk, encounter)
     risk = grids[0].risk
-    with Runner(planner, RunOptions.of(**options)) as runner:
+    with Runner(planner, RunOptions.of(options)) as runner:
         library, chosen = runner.library, choose_histories(runner, histories, grids[0])
         grids, own = [grid.over(chosen) for grid in grids], [history for history in chosen if history.id >= 0]
         asked = {grid.by: grid.values for grid in grids if grid.values}
@@ -56,7 +56,7 @@ def sweep(
 def run_scenarios(planner: Any, scenarios: Sequence[Scenario], *, notices: Sequence[str] = (), **options: Any) -> Run:
     """Drive a planner through frozen scenarios, a row each, in their order. `options` are those of `RunOptions`."""
     check_episodes(len(scenarios))
-    with Runner(planner, RunOptions.of(**options)) as runner:
+    with Runner(planner, RunOptions.of(options, aim="generated")) as runner:
         return runner.run(Content(notices, {"frozen_hash": content_hash(scenarios)}, frozen=pieces(scenarios)))
 
 

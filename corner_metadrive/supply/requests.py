@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from corner_metadrive.distribution import check_percentile
-from corner_metadrive.errors import InputError, check_choice, check_count
+from corner_metadrive.errors import InputError, check_choice
 from corner_metadrive.library.library import Library
 from corner_metadrive.notices import Notice
 from corner_metadrive.request import Request
 from corner_metadrive.risk.measures import risk_named
-from corner_metadrive.scene import DEFAULT_RISK, RECORDED, History, Scenario
+from corner_metadrive.scene import DEFAULT_RISK, History, Scenario
 from corner_metadrive.supply.deck import Deck
 from corner_metadrive.supply.sources import child_safe_torch, load_frozen, load_histories
 
@@ -90,10 +90,10 @@ class Requests:
                 raise InputError("An env that was given scenarios or a suite plays those, or the option 'scenario'.")
             return self.frozen[self._deck.deal(rng)]
         history = options["history"] if "history" in options else self.histories[rng.integers(len(self.histories))]
-        draw = check_count("A draw", options["draw"], 0) if "draw" in options else int(rng.integers(DRAWS))
+        draw = options["draw"] if "draw" in options else int(rng.integers(DRAWS))
         p = _pick(self.checked(options["p"]) if "p" in options else p, rng)
         history = history if isinstance(history, History) else self.library.history(history)
-        return Request(history, "p" if p else RECORDED, p or 0.0, draw, self.risk, self.encounter)
+        return Request(history, "p", p, draw, self.risk, self.encounter) if p else Request(history, risk=self.risk)
 
     def fulfil(self, choices: Sequence[Request | Scenario]) -> list[Scenario]:
         """The scenarios of these choices. Those that need the generator go through it as one batch."""

@@ -18,7 +18,7 @@ from corner_metadrive.errors import InputError, printable
 from corner_metadrive.options import WORLD_OPTIONS
 from corner_metadrive.planning.protocol import BadAction, Planner
 from corner_metadrive.request import RequestGrid
-from corner_metadrive.risk.measures import RISKS
+from corner_metadrive.risk.measures import RISKS, risk_named
 from corner_metadrive.runs.rows import TIMING_COLUMNS, Failure, Result
 from corner_metadrive.scenario_store import scenario_bytes
 from corner_metadrive.scene import DT, Scenario
@@ -90,6 +90,8 @@ class Driver:
     def drive(self, scenarios: Sequence[Scenario], warm_up: float) -> list[Result] | Failure:
         """`warm_up` is how many seconds a newly built planner may run over the timeout."""
         self.prepare()
+        for scenario in scenarios:
+            risk_named(scenario.risk)  # a measure that is missing is no fault of the planner's
         aiming = self._options.aim == "planner" and scenarios[0].p is not None
         library, self._candidate = self._library if aiming else None, None
         try:

@@ -44,5 +44,7 @@ def make_job(planner: PlannerSpec, options: RunOptions, library: "Library | None
             f"The planner {planner.name} cannot be sent to a worker process ({error}). "
             "Pass its class, and open files, sockets and locks in __init__."
         ) from None
-    options = replace(options, planner_args=None, data=library and library.path, models=None)
-    return Job(pickled, state, options, cloudpickle.dumps({name: r for name, r in RISKS.items() if not r.built_in}))
+    own = {name: risk for name, risk in RISKS.items() if not risk.built_in}
+    with by_value(list({risk.__module__ for risk in own.values()} & sys.modules.keys())):  # with what they hold now
+        risks = cloudpickle.dumps(own)
+    return Job(pickled, state, replace(options, planner_args=None, data=library and library.path, models=None), risks)

@@ -82,10 +82,12 @@ class Runner(ExitStack):
         origin = {"source": self.library.source.name, "library": self.library.id, "split": self.options.split}
         return origin | {"histories": len(keys), "history_hash": hashlib.sha256(repr(keys).encode()).hexdigest()[:16]}
 
-    def run(self, content: Content, *, reuse: bool = False, step: str = "") -> Run:
+    def run(
+        self, content: Content, *, reuse: bool = False, step: str = "", clear: Callable[[], None] | None = None
+    ) -> Run:
         """Make the run, or the rest of it. With `reuse`, a folder that holds it finished is returned and not refused.
 
-        `step` names a subfolder, for a run that is one of several.
+        `step` names a subfolder, for a run that is one of several. `clear` is called where `overwrite` takes effect.
         """
         job = self._job = self._job or make_job(self.planner, self.options, self.library if content.requested else None)
         folder, settings = self.folder / step, self._settings(content, job)
@@ -101,6 +103,8 @@ class Runner(ExitStack):
                 if self.options.overwrite and content.requested:  # the old run stays until the new requests work
                     parts = stack.enter_context(closing(workers.generate(enumerate(content.requested))))
                     generated = chain([next(parts)], parts)
+                    if clear:
+                        clear()
                 journal = stack.enter_context(open_journal(folder, settings, self.options))
                 journal.add_inputs([*workers.inputs, *self._inputs_known_here(job)])
                 self._store_scenarios(content, workers, journal, generated)

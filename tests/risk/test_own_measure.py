@@ -83,6 +83,20 @@ def test_sweeps_suites_reports_and_the_env_take_it(library, tmp_path):
     assert envs.reset(seed=0)[1]["episode_id"][0].endswith("-gap")
 
 
+def test_workers_measure_by_what_its_module_holds_now(library, monkeypatch):
+    monkeypatch.setitem(globals(), "PACE", 50.0)
+    run = cm.sweep(data=library, p=[], risk="gap", histories=2, **QUICK)
+    gaps = [last_gap(each.history, each.positions) for each in run.scenarios()]
+    assert run.episodes["generated_value"].to_list() == pytest.approx(gaps)
+
+
+def test_its_absence_is_not_blamed_on_the_planner(library, monkeypatch):
+    scenario = library.recorded(library.sample(1, risk="gap")[0], risk="gap")
+    monkeypatch.delitem(RISKS, "gap")
+    with pytest.raises(cm.InputError, match=r"Unknown risk 'gap'.*register"):
+        cm.run_scenarios("idm-mobil", [scenario], **QUICK)
+
+
 def test_its_library_still_serves_a_program_that_lacks_it(library):
     program = "import sys, corner_metadrive as cm; l = cm.Library.open(sys.argv[1]); l.generate(l.histories[0], 0.5)"
     subprocess.run([sys.executable, "-c", program, library.path], check=True)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import corner_metadrive as cm
 from corner_metadrive.export.folder import export_run
+from corner_metadrive.render.footage import Footage
 from corner_metadrive.sim.batch import Episodes
 from corner_metadrive.sim.rollout import roll_out
 from tests.hand_built import table
@@ -23,13 +24,31 @@ def test_a_long_script_is_driven_to_a_crash_far_beyond_the_usual_end():
     row = play(standing_car(30), traffic="reactive").metrics
     assert row["duration"] == pytest.approx((600 - 4.5) / 30, abs=0.04)
     assert (row["collision"], row["avoidable"]) == ("front", True)
-    assert row["pet"] == pytest.approx((60 - 4.5) / 30)  # the follower's, since PET covers the first 6.96 s
+    assert (row["pet"], row["percentile"]) == (0, None)
 
 
 def test_a_short_script_ends_early_and_has_no_percentile():
     row = play(standing_car(2)).metrics
-    assert (row["status"], row["duration"], row["pet"], row["percentile"]) == ("ok", 2, None, None)
-    assert row["progress_ratio"] == pytest.approx(1)
+    assert (row["status"], row["duration"], row["percentile"], row["generated_percentile"]) == ("ok", 2, None, None)
+    assert (row["pet"], row["progress_ratio"]) == pytest.approx(((60 - 4.5) / 30, 1))
+    assert Footage.of(standing_car(2)).summary.endswith("PET 1.85 s, no percentile")
+    with pytest.raises(cm.InputError, match="another length"):
+        scenario(Car(), Car(50), p=0.9, seconds=2)
+
+
+def test_metrics_cover_the_whole_of_a_long_script():
+    row = play(scenario(Car(), Car(x=200), seconds=30), lambda time, _: (-9.0 * (time >= 10), 0.0)).metrics
+    assert row["hard_brake_time"] == pytest.approx(10.04)
+    assert row["progress_ratio"] == pytest.approx((300 + 30**2 / 18) / 900, abs=0.002)
+
+
+@pytest.mark.parametrize("seconds", [3, 12])
+def test_a_run_that_drove_on_is_compared_with_one_that_did_not_up_to_the_scripts_end(seconds):
+    scenes = [standing_car(seconds, at=30 * (seconds + 3) + index) for index in range(3)]
+    options = {"sim": "batched", "workers": 1, "progress": False}
+    stopped, went_on = (cm.run_scenarios(lambda obs: (0, 0), scenes, drive_on=on, **options) for on in (False, True))
+    assert went_on.episodes["at_fault"].all()
+    assert cm.compare(stopped, went_on).verdict == "pass"
 
 
 @pytest.mark.parametrize("seconds", [2, 12])

@@ -1,5 +1,6 @@
 import os
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
@@ -77,3 +78,34 @@ def test_an_interrupted_search_resumes_and_a_finished_one_is_replaced_only_on_re
     assert [file.name for file in folder.iterdir()] == ["notes.txt"]
     with pytest.raises(InputError, match="not an empty folder"):
         search(out=folder, overwrite=True, **options)
+
+
+@pytest.mark.extended
+def test_an_overwriting_search_spares_the_old_one_until_it_can_start_and_then_resumes(tmp_path, monkeypatch):
+    options = {
+        "failure": "pet_under_1s",
+        "draws": 1,
+        "sim": "batched",
+        "workers": 1,
+        "progress": False,
+        "out": tmp_path,
+    }
+    search(histories=2, **options)
+    (tmp_path / "unfinished-search/round-2").mkdir(parents=True)
+    (tmp_path / "unfinished-search/round-2/unfinished.sqlite").write_text("of yet another search")
+    with pytest.raises(InputError, match="did not load"):
+        search("nowhere:Planner", overwrite=True, **options)
+    with pytest.raises(InputError, match="finished search"):
+        search(**options)
+    assert open_suite(tmp_path).frozen
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Journal, "add", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            search(histories=3, overwrite=True, **options)
+    assert search(histories=3, **options).histories == 3
+
+    (tmp_path / "run/run.json").write_text("{}")
+    with pytest.raises(InputError, match="another tool's"):
+        search(overwrite=True, **options)
+    assert open_suite(tmp_path).frozen

@@ -101,6 +101,6 @@ def test_bad_input_is_refused_before_anything_is_written(tmp_path, options, mess
 def test_parts_hold_every_request_once_and_in_order(histories, values, draws):
     axes = range(histories if values * draws < 1000 else 2), range(values), range(draws)
     parts = in_parts([RequestGrid(axes[0], "p", axes[1], axes[2])])
-    held = [(each.history, each.value, each.draw) for part in parts for grid in part for each in grid]
+    held = [each for part in parts for some in part for each in product(some.histories, some.values, some.draws)]
     assert held == list(product(*axes))
     assert max(sum(map(len, part)) for part in parts) <= PART
