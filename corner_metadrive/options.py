@@ -64,9 +64,7 @@ class RunOptions:
     ] = None
     ray: Annotated[str | None, Option("Run the workers on this Ray cluster.", metavar="ADDRESS")] = None
     # From Python, a run without a folder lasts until the interpreter exits.
-    out: Annotated[str | Path | None, Option("The folder to write. A new one under runs/ by default.", Path, "DIR")] = (
-        None
-    )
+    out: Annotated[str | Path | None, Option("The folder to write; by default under runs/.", Path, "DIR")] = None
     overwrite: Annotated[bool, Option("Replace what an earlier command of this kind left in the folder.", bool)] = False
     resume: Annotated[
         bool, Option("Keep the folder's finished episodes, even if the planner is not known to be the same.", bool)

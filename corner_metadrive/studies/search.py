@@ -90,6 +90,7 @@ def search(
         existed = folder.exists()
         library, chosen, rounds = runner.library, choose_histories(runner, histories, grid), count(1)
         settings = runner.origin(chosen) | {"draws": int(draws), "risk": grid.risk, "encounter": encounter}
+        noted: dict[str, None] = {}  # by the rounds: the library's notices, and any on kept episodes or failed batches
 
         def trial(asked: dict[int, Sequence[float]]) -> Iterator[tuple[int, Scenario]]:
             grids = [replace(grid, histories=[chosen[index]], values=ps) for index, ps in asked.items()]
@@ -97,6 +98,7 @@ def search(
             content = Content(library.notices, about, requested=in_parts(grids))
             step = f"{UNFINISHED}/round-{(number := next(rounds))}"
             run = runner.run(content, reuse=True, step=step, clear=partial(_clear, folder) if number == 1 else None)
+            noted.update(dict.fromkeys(run.notices))
             failing = map(run.scenario, run.episodes.filter(fails)["episode_id"])
             indices = {chosen[index].key: index for index in asked}
             return ((indices[scenario.history.key], scenario) for scenario in failing)
@@ -105,7 +107,7 @@ def search(
 
     scenarios, passed = [scenario for scenario, _ in found], pl.Series([p for _, p in found], dtype=pl.Float64)
     # The lowest p that the data cannot support speaks for those above it.
-    notices = library.notices + library.tail_notices((each.p or 0.0 for each in scenarios), grid.risk)[:1]
+    notices = [*noted, *library.tail_notices((each.p or 0.0 for each in scenarios), grid.risk)[:1]]
     result = Search(episode_table([]), None, None, len(chosen), failure, notices)
     if found:
         again = vars(runner.options) | {"out": folder / RUN, "overwrite": True, "resume": False, "progress": False}
