@@ -47,5 +47,5 @@ def _passes(library: "Library", bounds: Filter, grid: RequestGrid, history: Hist
         return False
     if grid.by == RECORDED or (bounds.min_target is None and bounds.max_target is None):
         return True
-    reference = library.reference(history, grid.risk)
-    return all(within("target", request.goal(reference)[1]) for request in grid.over([history]))
+    targets = map(library.reference(history, grid.risk).target, grid.values) if grid.by == "p" else grid.values
+    return all(within("target", target) for target in targets)

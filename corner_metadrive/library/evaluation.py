@@ -161,10 +161,8 @@ class _Evaluation:
         return self.library.sample(len(self.histories), self.split, self.seed, exactly=False, **kind)
 
     def _sampled(self, histories: list[History], risk: str = DEFAULT_RISK, **changes: Any) -> list[Scenario]:
-        usual, requests = (
-            self.library.models.generator,
-            list(RequestGrid(histories, "p", PAPER_REQUESTS, self.draws, risk)),
-        )
+        usual = self.library.models.generator
+        requests = list(RequestGrid(histories, "p", PAPER_REQUESTS, self.draws, risk))
         generator = Generator(usual.denoiser, replace(usual.sampling, tries=1, **changes), usual.device)
         return generator(requests, self.library.references([request.history for request in requests], risk))
 

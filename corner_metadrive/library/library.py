@@ -192,10 +192,10 @@ class Library:
                 )
         if not all(map(self._holds, new.values())):
             warnings.warn(card.uncalibrated(self.source.name), stacklevel=2)
-        if risk not in self.manifest["models"]["references"]:
+        if risk not in self.models.references:
             raise InputError(
                 f"{self.source.name} has no {risk.upper()} reference: it had too few clips of {measure.subject}, or "
-                "was not fitted by `cm.fit` with that measure registered. Use PET, or fit it again."
+                "was fitted or opened before that measure was registered. Use PET, open it anew, or fit it again."
             )
         if new:
             known.update(zip(((key, risk) for key in new), self.models.references[risk]([*new.values()]), strict=True))

@@ -18,7 +18,7 @@ from corner_metadrive.errors import InputError, printable
 from corner_metadrive.options import WORLD_OPTIONS
 from corner_metadrive.planning.protocol import BadAction, Planner
 from corner_metadrive.request import RequestGrid
-from corner_metadrive.risk.measures import RISKS, risk_named
+from corner_metadrive.risk.measures import risk_named
 from corner_metadrive.runs.rows import TIMING_COLUMNS, Failure, Result
 from corner_metadrive.scenario_store import scenario_bytes
 from corner_metadrive.scene import DT, Scenario
@@ -52,7 +52,6 @@ class Driver:
     """`announce` hears of each time limit (see `Watch`) and of each scenario that aiming is about to try."""
 
     def __init__(self, job: Job, announce: Callable[[Any], None] = lambda _: None) -> None:
-        RISKS.update(pickle.loads(job.risks))
         self._job, self._options, self._announce = job, job.options, announce
         self._watch = Watch(announce)
         self._planner: Planner | None = None
@@ -196,7 +195,8 @@ class _InEngine:
     """One episode of the env, as a `Simulation`."""
 
     def __init__(self, env: "CornerPercentileEnv", scenario: Scenario, seed: int) -> None:
-        self._env, (self._obs, _) = env, env.reset(seed=seed, options={"scenario": scenario})
+        self._env = env
+        self._obs, _ = env.reset(seed=seed, options={"scenario": scenario})
         self.done = env.world.scenes.episodes.done
 
     def observe(self) -> Any:

@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 from corner_metadrive.errors import InputError
+from corner_metadrive.risk.measures import RISKS
 from corner_metadrive.runs.inputs import Input
 from corner_metadrive.workers.driver import Driver
 from corner_metadrive.workers.recorder import Recorder
@@ -33,7 +34,9 @@ def serve(socket: int, stack_file: int) -> None:
     faulthandler.register(signal.SIGTERM, stack_file, chain=True)
     os.set_inheritable(socket, False)
     connection, recorder = Connection(socket), None
-    with closing(Driver(connection.recv(), partial(send, connection))) as driver, suppress(EOFError, ConnectionError):
+    job = connection.recv()
+    RISKS.update(pickle.loads(job.risks))
+    with closing(Driver(job, partial(send, connection))) as driver, suppress(EOFError, ConnectionError):
         while True:
             method, arguments = connection.recv()
             if recorder is None and method != "generate":

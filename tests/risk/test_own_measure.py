@@ -97,6 +97,15 @@ def test_its_absence_is_not_blamed_on_the_planner(library, monkeypatch):
         cm.run_scenarios("idm-mobil", [scenario], **QUICK)
 
 
+def test_a_library_that_was_loaded_before_its_registration_says_so(library, monkeypatch):
+    early = cm.Library.open(library.path)
+    with monkeypatch.context() as patch:
+        patch.delitem(RISKS, "gap")
+        early.reference(early.histories[0])
+    with pytest.raises(cm.InputError, match="open it anew"):
+        early.reference(library.sample(1, risk="gap")[0], "gap")
+
+
 def test_its_library_still_serves_a_program_that_lacks_it(library):
     program = "import sys, corner_metadrive as cm; l = cm.Library.open(sys.argv[1]); l.generate(l.histories[0], 0.5)"
     subprocess.run([sys.executable, "-c", program, library.path], check=True)
