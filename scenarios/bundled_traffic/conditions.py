@@ -2,20 +2,22 @@
 
 from dataclasses import dataclass
 
+JAM, QUEUE_END, BREAKDOWN = "stop-and-go", "queue end", "breakdown"
+
 
 @dataclass(frozen=True)
 class Condition:
     kind: str
-    demand: tuple[int, ...]  # vehicles per hour in each lane, from the right
-    duration: float  # s recorded; chosen so that every condition gives about 850 complete clips
+    flows: tuple[int, ...]  # vehicles per hour in each lane, from the right
+    duration: float  # s recorded, which sets its share of the traffic's moments
 
     @property
     def lanes(self) -> int:
-        return len(self.demand)
+        return len(self.flows)
 
     @property
-    def jam(self) -> bool:
-        return self.kind == "stop-and-go"
+    def has_stops(self) -> bool:
+        return self.kind in (JAM, QUEUE_END, BREAKDOWN)
 
 
 LIGHT_2 = Condition("light", (550, 650), 350)
@@ -24,10 +26,16 @@ FREE_2 = Condition("free", (750, 1100), 160)
 FREE_3 = Condition("free", (750, 1000, 1100), 140)
 DENSE_2 = Condition("dense", (1200, 1900), 90)
 DENSE_3 = Condition("dense", (1200, 1700, 1900), 80)
-JAM_2 = Condition("stop-and-go", (1100, 1600), 28)
-JAM_3 = Condition("stop-and-go", (1100, 1500, 1600), 24)
+JAM_2 = Condition(JAM, (1100, 1600), 45)
+JAM_3 = Condition(JAM, (1100, 1500, 1600), 40)
+QUEUE_2 = Condition(QUEUE_END, (900, 1300), 24)
+QUEUE_3 = Condition(QUEUE_END, (900, 1200, 1300), 24)
+BREAKDOWN_3 = Condition(BREAKDOWN, (600, 750, 750), 36)
 
-ROTATION = (FREE_3, LIGHT_2, DENSE_3, LIGHT_3, DENSE_2, JAM_3, FREE_2, DENSE_3, FREE_3, DENSE_3, JAM_2, FREE_3)
+ROTATION = (
+    FREE_3, LIGHT_2, DENSE_3, QUEUE_3, LIGHT_3, DENSE_2, JAM_3, FREE_2,
+    DENSE_3, BREAKDOWN_3, FREE_3, DENSE_3, JAM_2, FREE_3, QUEUE_2, DENSE_2,
+)  # fmt: skip
 
 
 def condition_of(recording: int) -> Condition:

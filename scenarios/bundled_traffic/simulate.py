@@ -1,7 +1,6 @@
 """Run SUMO on one carriageway and log where the vehicles are."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,13 +10,15 @@ import numpy as np
 
 from corner_metadrive.scene import DT, Floats
 
-from .conditions import Condition
+from .conditions import JAM, QUEUE_END, Condition
 from .drivers import Driver, draw_drivers
+from .stoppages import stoppages
 from .sumo_files import MARGIN, SECTION, SPEED_LIMIT, write_network, write_routes
 from .surprises import surprise
 
-WARM_UP = 70.0  # s
-JAM_WARM_UP = (180.0, 280.0)  # s; drawn, so that recordings catch the waves at different phases
+WARM_UP = 85.0  # s
+QUEUE_WARM_UP = 230.0  # s
+JAM_WARM_UP = (240.0, 340.0)  # s; drawn, so that recordings catch the waves at different phases
 TIME_MARGIN = 100  # frames logged before and after the recording, for smoothing
 MOOD_STRIDE = 10  # frames between changes to what drivers want
 MOOD_TIME = 10.0  # s, correlation time of those changes
@@ -37,7 +38,8 @@ class Track:
 
 def simulate(condition: Condition, lane_width: float, rng: np.random.Generator) -> list[Track]:
     """Raw tracks, which reach beyond the recording by the margins in space and time."""
-    start = round((rng.uniform(*JAM_WARM_UP) if condition.jam else WARM_UP) / DT)
+    warm_up = {JAM: rng.uniform(*JAM_WARM_UP), QUEUE_END: QUEUE_WARM_UP}.get(condition.kind, WARM_UP)
+    start = round(warm_up / DT)
     end = start + round(condition.duration / DT) + TIME_MARGIN
     drivers = draw_drivers(condition, end * DT, rng)
     with TemporaryDirectory() as folder:
@@ -62,14 +64,13 @@ def _drive(
     """Frame, x and y of each vehicle's front bumper."""
     logs = defaultdict(list)
     moods = rng.standard_normal((len(drivers), 2))
-    limits = _exit_limits(rng)
+    stops = stoppages(condition, drivers, (log_from + TIME_MARGIN) * DT, MOOD_STRIDE * DT, rng)
     for frame in range(end):
         libsumo.simulationStep()
         if frame % MOOD_STRIDE == 0:
             _drift(drivers, moods, rng)
-            if condition.jam:
-                libsumo.edge.setMaxSpeed("exit", next(limits))
-            else:
+            next(stops, None)
+            if condition.kind != JAM:
                 surprise(drivers, condition.lanes, MOOD_STRIDE * DT, rng)
         if frame >= log_from:
             for name in libsumo.edge.getLastStepVehicleIDs("road"):
@@ -88,10 +89,3 @@ def _drift(drivers: list[Driver], moods: Floats, rng: np.random.Generator) -> No
         speed = driver.speed * (1 + (0.03 if driver.truck else 0.08) * haste)
         libsumo.vehicle.setSpeedFactor(name, speed / SPEED_LIMIT)
         libsumo.vehicle.setTau(name, driver.time_gap * np.exp(0.35 * caution))
-
-
-def _exit_limits(rng: np.random.Generator) -> Iterator[float]:
-    """The exit's speed limit, every MOOD_STRIDE frames. Closing and opening it sends waves up the road."""
-    while True:
-        for speeds, seconds in (((14, 20), (35, 60)), ((0.2, 1), (22, 36))):
-            yield from [rng.uniform(*speeds)] * round(rng.uniform(*seconds) / (MOOD_STRIDE * DT))

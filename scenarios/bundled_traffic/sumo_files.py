@@ -5,9 +5,9 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 from .drivers import Driver
 
-LEAD_IN = 900.0  # m in which traffic settles before it is logged
+LEAD_IN = 700.0  # m in which traffic settles before it is logged
 MARGIN = 100.0  # m logged on each side of the section, so that smoothing has no edge inside it
-SECTION = 480.0  # m that end up in the recording
+SECTION = 1000.0  # m that end up in the recording
 EXIT = 200.0  # m
 SPEED_LIMIT = 36.0  # m/s; a driver's desired speed is given to SUMO as a factor on this
 
