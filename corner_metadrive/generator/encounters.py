@@ -3,17 +3,14 @@
 import numpy as np
 
 from corner_metadrive.distribution import Distribution
-from corner_metadrive.risk.conditions import COLUMNS, GROUND, LEAD, REAR, REAR_FRAME, SPAN, table
+from corner_metadrive.risk.conditions import COLUMNS, LEAD, REAR, REAR_FRAME, SPAN, table
 from corner_metadrive.risk.encounter import BRAKE_DROP, BRAKE_FRAMES, SIDEWAYS
 from corner_metadrive.risk.kinematics import Kinematics
-from corner_metadrive.scene import DT, HORIZON, STEPS, Floats, History, to_frames
+from corner_metadrive.scene import HORIZON, Floats, History, to_frames
 
 ROLLING = 8.0  # m/s: slower vehicles can neither brake by BRAKE_DROP nor change lane in time
 CLOSING = 1.0  # m/s² of relative acceleration that eligibility counts on
 LATEST_BRAKE = to_frames(4.4)  # a later one would not be over before the ego gets there
-URGENT_START = to_frames(1.2)  # by then an urgent leader brakes,
-URGENT_BRAKING, URGENT_DROP = 5.5, 20.0  # at so many m/s², until it has lost so many m/s or most of its speed
-URGENT_TTC, URGENT_CLOSING = 1.4, 5.0  # s and m/s, when an urgent cut-in reaches the ego's path
 
 
 def possible_witnesses(encounter: str, history: History) -> np.ndarray:
@@ -46,38 +43,18 @@ def can_give(encounter: str, history: History, reference: Distribution) -> bool:
     return bool(settled and witnesses.any())
 
 
-def demands(
-    encounter: str, history: History, x: Floats, y: Floats, rows: Floats, urgent: bool
+def encounter_conditions(
+    encounter: str, history: History, x: Floats, y: Floats, rows: Floats
 ) -> tuple[np.ndarray, Floats]:
-    """Which of the PET conditions would give this encounter, and the further conditions that it needs.
-
-    The least surprising way to a low PET is often an ego that fails to slow a little, which tests no planner. So an
-    `urgent` leader brakes hard, and an urgent cut-in would be hit by an ego that held its speed.
-    """
+    """Which of the PET conditions would give this encounter, and the further conditions that it needs."""
     witnesses, further = possible_witnesses(encounter, history), np.empty((0, COLUMNS))
     if encounter == "cut_in":
         witnesses &= np.sign(y[:, 0] - y[0, 0]) * (y[:, 0] - y[:, -1]) > SIDEWAYS
-        level = (np.abs(y - y[0]) < (history.sizes[:, 1:] + history.sizes[0, 1]) / 2) & witnesses[:, None]
-        if urgent and level.any():
-            vehicle = int(level.sum(axis=1).argmax())
-            further = _urgent_cut_in(history, vehicle, int(level[vehicle].argmax()))
     wanted = witnesses[rows[:, REAR if encounter == "follower" else LEAD].astype(int)]
     if encounter == "lead_brake" and witnesses.any():
         leader = int(witnesses.argmax())
         speeds = x[leader, SPAN:] - x[leader, :-SPAN]
         start = int((speeds[:-BRAKE_FRAMES] - speeds[BRAKE_FRAMES:])[:LATEST_BRAKE].argmax()) + SPAN / 2
-        drop, frames = BRAKE_DROP + 0.01, float(BRAKE_FRAMES)
-        if urgent:
-            start, drop = min(start, URGENT_START), min(URGENT_DROP, 0.8 * history.velocities[leader, -1, 0])
-            frames = max(drop / URGENT_BRAKING / DT, SPAN)
-        further = table(leader, start, leader, start + frames, 0.0, 1.0, drop)
+        further = table(leader, start, leader, start + BRAKE_FRAMES, 0.0, 1.0, BRAKE_DROP + 0.01)
         wanted &= rows[:, REAR_FRAME] > start + BRAKE_FRAMES + SPAN
     return wanted, further
-
-
-def _urgent_cut_in(history: History, vehicle: int, frame: int) -> Floats:
-    """At `frame` the vehicle is clear ahead of an ego that holds its speed, and URGENT_TTC later it would not be."""
-    step, length = history.velocities[0, -1, 0] * DT, history.sizes[[0, vehicle], 0].mean()
-    later, ahead = min(frame + URGENT_TTC / DT, STEPS), history.positions[0, -1, 0] + length
-    clear = table(vehicle, frame, GROUND, 0, 1.0, 0.0, ahead + step * frame + URGENT_CLOSING * (later - frame) * DT)
-    return np.vstack([clear, table(GROUND, 0, vehicle, later, 1.0, 0.0, -ahead - step * later)])

@@ -19,13 +19,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corner_metadrive.generator.encounters import demands, possible_witnesses
+from corner_metadrive.generator.encounters import encounter_conditions, possible_witnesses
 from corner_metadrive.generator.lanes import crossing_ego_lane, keeping_lane
 from corner_metadrive.generator.limits import Limits, drivable
 from corner_metadrive.generator.plans import CHANGE_COST, LanePlan, cut_ins, lane_plans, last_resorts
 from corner_metadrive.generator.projection import Move, costs_alone, least_move
 from corner_metadrive.risk.conditions import DECISIVE, LEAD, LEAST, REAR, slack
-from corner_metadrive.risk.encounter import SIDEWAYS, gives_encounter
+from corner_metadrive.risk.encounter import gives_encounter
 from corner_metadrive.risk.measures import Risk
 from corner_metadrive.risk.pet import min_pet
 from corner_metadrive.scene import Floats
@@ -60,8 +60,6 @@ class Guide:
     target: float
     at_ceiling: bool  # then the value only has to be kept from falling below the target
     encounter: str | None = None
-    urgent: bool = False  # the encounter must also be one that an ego cannot coast through
-    handicap: float = 0.0  # added to the cost of an encounter that the ego could evade
     good_enough: float = CHANGE_COST  # below this cost, no other lateral plan is looked for
 
     def __call__(self, x: Floats, y: Floats) -> Guided | None:
@@ -125,7 +123,7 @@ class Guide:
         rows = self.risk.conditions(self.limits.history, x, y, self.target)
         wanted = rows[:, DECISIVE] > 0
         if self.encounter:
-            fitting, further = demands(self.encounter, self.limits.history, x, y, rows, self.urgent)
+            fitting, further = encounter_conditions(self.encounter, self.limits.history, x, y, rows)
             wanted &= fitting
             rows[:, LEAST] += UNWANTED_MARGIN * ~fitting
             rows = np.concatenate([rows, further])
@@ -141,27 +139,17 @@ class Guide:
         if floor is None or self.at_ceiling:
             return floor
         candidates, best, least = rows[decisive], None, HOPELESS
-        touching, handicaps = slack(floor.tracks, candidates) < TOUCHING, self._handicaps(y, candidates)
-        if (touching & (handicaps == 0)).any():  # step 2
+        if (slack(floor.tracks, candidates) < TOUCHING).any():  # step 2
             return floor
-        costs = floor.cost + handicaps + costs_alone(floor.tracks, candidates, freedom.modes, freedom.mobility)
+        costs = floor.cost + costs_alone(floor.tracks, candidates, freedom.modes, freedom.mobility)
         for _ in range(WITNESSES_SOLVED):
             if costs[cheapest := costs.argmin()] >= PROMISING * least:
                 break
-            move = floor if touching[cheapest] else least_move(x, rows, freedom, decisive[cheapest])
-            if move and move.cost + handicaps[cheapest] < least:
-                least = move.cost + handicaps[cheapest]
-                best = Move(move.tracks, least)
+            if (move := least_move(x, rows, freedom, decisive[cheapest])) and move.cost < least:
+                best, least = move, move.cost
             same_pair = (candidates[:, [LEAD, REAR]] == candidates[cheapest, [LEAD, REAR]]).all(axis=1)
             costs[same_pair] = np.inf  # the next try is another witness, not another moment
         return best
-
-    def _handicaps(self, y: Floats, rows: Floats) -> Floats:
-        """Only a vehicle that comes second, or moves over towards the ego, presses on whatever the ego does."""
-        if not self.handicap:
-            return np.zeros(len(rows))
-        joins = np.sign(y[:, 0] - y[0, 0]) * (y[:, 0] - y[:, -1]) > 2 * SIDEWAYS
-        return np.asarray(self.handicap * ((rows[:, REAR] == 0) & ~joins[rows[:, LEAD].astype(int)]))
 
     def _estimate(self, x: Floats, y: Floats) -> float:
         """Roughly a lower bound on the cost of reaching the target with this lateral plan, in closed form."""
@@ -173,7 +161,7 @@ class Guide:
         if self.at_ceiling:
             return float(raising)
         candidates = rows[decisive[::THINNED]]
-        lowering = costs_alone(x, candidates, modes, mobility).clip(0.0) + self._handicaps(y, candidates)
+        lowering = costs_alone(x, candidates, modes, mobility).clip(0.0)
         return float(max(raising, lowering.min()))
 
     def _checked(self, x: Floats, y: Floats, cost: float) -> Guided:

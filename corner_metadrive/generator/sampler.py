@@ -21,10 +21,9 @@ from corner_metadrive.reference.features import features
 from corner_metadrive.request import Request, pieces
 from corner_metadrive.risk.kinematics import Kinematics, by_vehicle_count
 from corner_metadrive.risk.measures import risk_named
-from corner_metadrive.scene import DEFAULT_RISK, MAX_VEHICLES, PHYSICAL_TOLERANCE, TAIL, Floats, Scenario
+from corner_metadrive.scene import DEFAULT_RISK, MAX_VEHICLES, PHYSICAL_TOLERANCE, Floats, Scenario
 
 CHUNK = 256  # requests denoised at once
-URGENT_TRIES = 2  # of the four noise paths
 NEARING_STEPS = 5  # halvings towards a target that could not be reached
 
 
@@ -53,7 +52,7 @@ class Generator:
     @torch.inference_mode()
     def _sample(self, pairs: list[tuple[Request, Distribution]], attempt: int) -> list[Scenario]:
         sampling, tokens = self.sampling, self._tokens(pairs)
-        guides = [self._guide(*pair, attempt) for pair in pairs]
+        guides = [self._guide(*pair) for pair in pairs]
         noisy = self._tensor([_noise(request, attempt) for request, _ in pairs])
         times = torch.linspace(1, 0, sampling.steps + 1, dtype=torch.float64, device=self.device)
         for left, time, next_time in zip(range(sampling.steps, 0, -1), times, times[1:], strict=False):
@@ -87,15 +86,12 @@ class Generator:
         conditioned = self.denoiser.conditioned(null, self._tensor(asked))
         return conditioned if self.sampling.scale == 1 else torch.cat([conditioned, null])
 
-    def _guide(self, request: Request, reference: Distribution, attempt: int) -> Guide:
-        p, target = request.goal(reference)
+    def _guide(self, request: Request, reference: Distribution) -> Guide:
+        _, target = request.goal(reference)
         limits = Limits.of(request.history, self.modes, self.sampling.ego_mobility)
         at_ceiling = target >= reference.top and reference.levels[-1] < 1
-        # Where an urgent encounter cannot be had, the later paths settle for an ordinary one.
-        urgent = p > TAIL and attempt <= URGENT_TRIES
-        handicap = self.sampling.handicap * max(2 * p - 1, 0.0) * (request.encounter is None)
         limits = limits if target else replace(limits, first=1)  # a target of zero is a crash
-        return Guide(limits, risk_named(request.risk), target, at_ceiling, request.encounter, urgent, handicap)
+        return Guide(limits, risk_named(request.risk), target, at_ceiling, request.encounter)
 
     def _steered(self, guides: list[Guide], clean: Tensor, separate: bool) -> Tensor:
         steered = []
@@ -107,7 +103,7 @@ class Generator:
     def _final(self, guide: Guide, x: Floats, y: Floats) -> Guided:
         """The future at its target or, failing that, as near it as a few halvings get."""
         if self.sampling.guided_steps > 1:  # an earlier step has weighed the lateral plans
-            guide = replace(guide, good_enough=BRISK_COST + guide.handicap)
+            guide = replace(guide, good_enough=BRISK_COST)
         if self.sampling.guided_steps and (found := guide(x, y)):
             return found
         best, beyond = guide.only_repaired(x, y), guide.target

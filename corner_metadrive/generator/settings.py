@@ -10,5 +10,4 @@ class Sampling:
     guided_steps: int = 2  # the last so many have risk guidance
     separated_steps: int = 2  # and the last so many of those keep the vehicles apart
     ego_mobility: float = 0.15  # the planner replaces the ego, so guidance would rather move the others
-    handicap: float = 16.0  # what p = 1 pays for an encounter that a planner cannot evade; p = 0.5 pays nothing
     tries: int = 4  # noise paths for one request, at most

@@ -60,7 +60,9 @@ class Models:
         for prefix, module in _by_prefix(networks, denoiser).items():
             module.load_state_dict({key: tensors[prefix + key] for key in module.state_dict()})
         references = {risk: ReferenceModel(networks[risk], Warp(np.array(stored[risk]["warp"]))) for risk in stored}
-        return cls(references, Generator(denoiser, Sampling(**about["sampling"]), device))
+        # Format 1 has a setting that made high requests less natural.
+        sampling = Sampling(**{name: value for name, value in about["sampling"].items() if name != "handicap"})
+        return cls(references, Generator(denoiser, sampling, device))
 
 
 def _by_prefix(networks: dict[str, list[Any]], denoiser: Denoiser) -> dict[str, nn.Module]:

@@ -6,7 +6,7 @@ from corner_metadrive.errors import check_choice
 from corner_metadrive.generator.settings import Sampling
 from corner_metadrive.reference.schedule import Schedule
 
-MODEL_VERSION = 1  # raise it when a fit would come out differently, so that cached libraries are fitted again
+MODEL_VERSION = 2  # raise it when a fit would come out differently, so that cached libraries are fitted again
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ PAPER = Recipe(
     further=_PAPER_SCHEDULE,
     generator=DEFAULT.generator,
     denoiser=(128, 3),
-    sampling=Sampling(steps=50, scale=2.5, guided_steps=15, separated_steps=5, ego_mobility=1.0, handicap=0.0, tries=1),
+    sampling=Sampling(steps=50, scale=2.5, guided_steps=15, separated_steps=5, ego_mobility=1.0, tries=1),
     candidates=4096,
 )
 
