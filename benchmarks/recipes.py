@@ -14,6 +14,7 @@ import numpy as np
 
 from benchmarks.quality.study import crps_gain
 from corner_metadrive.library.fitting import read_roles, write_library
+from corner_metadrive.library.gathering import Gathering
 from corner_metadrive.library.library import Library
 from corner_metadrive.library.recipes import DEFAULT, PAPER, Recipe
 from corner_metadrive.library.training import Training
@@ -33,8 +34,8 @@ class Shortened(Training):
         return super().labels()
 
 
-def same_clips(recordings: Path, most: int | None) -> dict[str, Clips]:
-    parts = read_roles(recordings, "auto", DEFAULT, seed=0)
+def same_clips(recordings: Path, most: int | None, gathering: Gathering) -> dict[str, Clips]:
+    parts = read_roles(recordings, "auto", DEFAULT, seed=0, gathering=gathering)
     chosen = np.random.default_rng(0).permutation(len(parts["fit"]))[:most]
     return parts | {"fit": parts["fit"].take(np.sort(chosen))}
 
@@ -43,10 +44,12 @@ def training(parts: dict[str, Clips], recipe: Recipe) -> Training:
     return Shortened(parts["fit"], parts["stop"], parts["calibrate"], recipe, progress=True)
 
 
-def write(out: Path, parts: dict[str, Clips], trainer: Training) -> None:
+def write(out: Path, parts: dict[str, Clips], gathering: Gathering, trainer: Training) -> None:
     with atomic(out) as folder:
         folder.mkdir()
-        write_library(folder, parts, trainer.models(), {"recipe": trainer.recipe.name, "split": "auto", "seed": 0})
+        write_library(
+            folder, parts, gathering, trainer.models(), {"recipe": trainer.recipe.name, "split": "auto", "seed": 0}
+        )
 
 
 if __name__ == "__main__":
@@ -55,10 +58,11 @@ if __name__ == "__main__":
     parser.add_argument("out", type=Path, help="gets the libraries `default` and `paper`")
     parser.add_argument("--clips", type=int, help="fit on at most so many")
     options = parser.parse_args()
-    clips = same_clips(options.recordings, options.clips)
+    gathering = Gathering()
+    clips = same_clips(options.recordings, options.clips, gathering)
     for name, recipe in (("default", DEFAULT), ("paper", SHORT_PAPER)):
         if not (options.out / name).exists():
-            write(options.out / name, clips, training(clips, recipe))
+            write(options.out / name, clips, gathering, training(clips, recipe))
     both = [Library.open(options.out / name) for name in ("default", "paper")]
     for split in ("dev", "test"):
         pool = both[0].pool(split)

@@ -1,4 +1,4 @@
-"""Test a driving planner on highway corner cases, requested by risk percentile.
+"""Test a driving planner on highway corner cases, requested by risk percentile or by rarity.
 
 Importing this package registers ``CornerPercentile-v0``. Everything else loads on first use.
 """
@@ -26,6 +26,7 @@ _NAMES = {
     "RunOptions": "options",
     "Comparison": "gate.verdict",
     "min_pet": "risk.pet",
+    "demand": "risk.demand",
     "read_clips": "recordings.clips",
     "history_from_arrays": "recordings.arrays",
     "fit": "library.fitting",

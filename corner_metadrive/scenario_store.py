@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from corner_metadrive import notices
 from corner_metadrive.distribution import Distribution
 from corner_metadrive.errors import InputError
+from corner_metadrive.exposure import Exposure
 from corner_metadrive.scene import HISTORY_STATES, Floats, History, Road, Scenario
 from corner_metadrive.storage import read_manifest, verified, write_whole
 
@@ -29,8 +30,10 @@ _SCENARIO_LABELS: dict[str, type] = {
     "sound": bool,
     "physical": bool,
 }
+# A scenario of an earlier format lacks these, and has the hash that it had as long as they are missing.
+_LATER_LABELS: dict[str, type] = {"level": float, "requested_rarity": float}
 _ARRAYS = ("past_positions", "past_velocities", "sizes", "lane_edges", "knots", "levels", "positions")
-_SCHEMA = _HISTORY_LABELS | _SCENARIO_LABELS | dict.fromkeys(_ARRAYS, bytes)
+_SCHEMA = _HISTORY_LABELS | _SCENARIO_LABELS | _LATER_LABELS | dict.fromkeys((*_ARRAYS, "exposure"), bytes)
 
 
 def to_bytes(array: ArrayLike) -> bytes:
@@ -73,7 +76,7 @@ def content_hash(scenarios: Iterable[Scenario]) -> str:
     digest = hashlib.sha256()
     for scenario in scenarios:
         row = _row(scenario)
-        arrays = [row.pop(name) for name in _ARRAYS]
+        arrays = [row.pop(name) for name in (*_ARRAYS, "exposure") if name in row]
         digest.update(json.dumps([row, [len(array) for array in arrays]]).encode())
         digest.update(b"".join(arrays))
     return digest.hexdigest()
@@ -127,7 +130,10 @@ def _row(scenario: Scenario) -> dict[str, Any]:
     past = (history.positions, history.velocities, history.sizes, history.road.lane_edges)
     arrays = map(to_bytes, (*past, reference.knots, reference.levels, scenario.positions))
     labels = _labels(history, _HISTORY_LABELS) | _labels(scenario, _SCENARIO_LABELS)
-    return labels | dict(zip(_ARRAYS, arrays, strict=True))
+    later = _labels(scenario, _LATER_LABELS)
+    later["exposure"] = scenario.exposure and to_bytes([scenario.exposure.demands, scenario.exposure.rarities])
+    row = labels | dict(zip(_ARRAYS, arrays, strict=True))
+    return row | {name: value for name, value in later.items() if value is not None}
 
 
 def _scenario(row: dict[str, Any]) -> Scenario:
@@ -140,4 +146,6 @@ def _scenario(row: dict[str, Any]) -> Scenario:
     )
     reference = Distribution(from_bytes(row["knots"]), from_bytes(row["levels"]))
     positions = from_bytes(row["positions"]).reshape(history.vehicles, -1, 2)
-    return Scenario(history, positions, reference, **{name: row[name] for name in _SCENARIO_LABELS})
+    labels: dict[str, Any] = {name: row.get(name) for name in _SCENARIO_LABELS | _LATER_LABELS}
+    labels["exposure"] = Exposure(*from_bytes(row["exposure"]).reshape(2, -1)) if row.get("exposure") else None
+    return Scenario(history, positions, reference, **labels)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from corner_metadrive.distribution import Distribution
 from corner_metadrive.errors import InputError, printable
+from corner_metadrive.exposure import Exposure
 from corner_metadrive.notices import Notice
 
 Floats = NDArray[np.float64]
@@ -31,10 +32,13 @@ TOLERANCE = 0.05  # a request is met within this distance in percentile
 PHYSICAL_TOLERANCE = 0.01  # s, for a request by value
 TAIL_FACTOR = 1.25  # a tail request is met when 1 - p is right within this factor
 TAIL = 0.95  # requests beyond this are tail requests
+DEMAND_TOLERANCE = 0.1  # m/s², for a request by rarity or by demand
+ANCHORED = 0.5  # m by which an outside future may start off its history
 MAX_VEHICLES = 192  # in one scene, the ego included
 MAX_LANES = 8
 DEFAULT_RISK = "pet"  # the paper's measure: the generator is conditioned on it, and every episode reports it
 RECORDED = "recorded"  # the kind of request that generates nothing
+BY_DEMAND = ("rarity", "demand")  # the kinds of request that choose their histories too
 
 
 def to_frames(seconds: float) -> int:
@@ -123,6 +127,11 @@ class History:
         return int.from_bytes(hashlib.blake2b(b"".join(a.tobytes() for a in arrays), digest_size=8).digest())
 
 
+def check_anchored(history: History, future: Floats) -> None:
+    if (off := np.abs(future[:, 0] - history.positions[:, -1]).max()) > ANCHORED:
+        raise InputError(f"The future starts {off:.1f} m off its history. Frame 0 must be its last state.")
+
+
 @dataclass(frozen=True, eq=False)
 class Clip:
     """A history with the future that was recorded after it."""
@@ -143,20 +152,23 @@ class Clip:
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
-    """A history with a scripted future. It carries its reference, so it can be scored without its library."""
+    """A history with a scripted future. It carries its reference and exposure, so it is scored without its library."""
 
     history: History
     positions: Floats  # (vehicles, frames, 2): the script. An episode lasts as long as it does.
     reference: Distribution
     value: float  # the risk measure of `positions`, in seconds
-    p: float | None = None  # None: the recorded future
+    p: float | None = None  # None for a recorded future, and for a request by rarity or demand
     target: float | None = None
     draw: int = 0
     risk: str = DEFAULT_RISK
     encounter: str | None = None  # the kind that was asked for
     tries: int = 1  # noise paths that the generator used
-    sound: bool = True  # False: the generator could not keep to its limits, or give the encounter
+    sound: bool = True  # False: the generator could not keep to its limits, or give the encounter or the level
     physical: bool = False  # `target` was asked for, and `p` is its percentile
+    exposure: Exposure | None = None  # of its traffic, which says how rare its demand is
+    level: float | None = None  # the demand that was asked for, in m/s²
+    requested_rarity: float | None = None  # if the level was asked for as a rarity
 
     def __post_init__(self) -> None:
         _freeze(self, "positions", (self.history.vehicles, "frames", 2))
@@ -183,19 +195,30 @@ class Scenario:
         """Whether it has a percentile: the reference describes futures of one length only."""
         return self.positions.shape[1] == FRAMES
 
+    @property
+    def requested(self) -> tuple[str, float] | None:
+        """What was asked for, such as ("p", 0.9) or ("rarity", 1000). None for a recorded future."""
+        if self.level is not None:
+            return ("demand", self.level) if self.requested_rarity is None else ("rarity", self.requested_rarity)
+        if self.physical and self.target is not None:
+            return self.risk, self.target
+        return None if self.p is None else ("p", self.p)
+
     def label(self, with_value: bool = True) -> str:
         """What was asked for, such as "p=0.9 cut_in". Summaries have a row for each label."""
-        if self.p is None:
+        if self.requested is None:
             return RECORDED
-        by, value = (self.risk, f"{self.target:g}") if self.physical else ("p", f"{self.p:.12g}")
+        by, value = self.requested[0], format(self.requested[1], "g" if self.physical else ".12g")
         measure = None if self.risk in (by, DEFAULT_RISK) else self.risk
         return " ".join(filter(None, (f"{by}={value}" if with_value else by, measure, self.encounter)))
 
     @property
     def episode_id(self) -> str:
-        """A readable name, such as h17-p0.9-d2 or h17-recorded."""
+        """A readable name, such as h17-p0.9-d2, h17-rarity1000-d0 or h17-recorded."""
         name = f"h{self.history.id}" if self.history.id >= 0 else f"x{self.history.key >> 32:08x}"
         request = RECORDED if self.p is None else f"p{float(self.p)!r}-d{self.draw}"
+        if self.requested and self.level is not None:
+            request = "{}{:.12g}-d{}".format(*self.requested, self.draw)
         return "-".join(filter(None, (name, request, self.encounter, None if self.risk == DEFAULT_RISK else self.risk)))
 
     @property
@@ -211,6 +234,8 @@ class Scenario:
     @property
     def request_met(self) -> bool | None:
         """Whether the future is what was asked for. None for a recorded future, and for a crash in the tail."""
+        if self.level is not None:
+            return self.sound
         if self.p is None or self.target is None or (self.target == 0 and self.p > TAIL and not self.physical):
             return None
         if self.physical:

@@ -12,7 +12,7 @@ from typing import Any
 from corner_metadrive.errors import InputError
 from corner_metadrive.scene import DT
 
-FORMATS = {"library": 1, "suite": 1, "run": 2}  # the version that this release writes of each kind of folder
+FORMATS = {"library": 2, "suite": 2, "run": 2}  # the version that this release writes of each kind of folder
 FORMAT_1_STEP = 0.04  # s between the frames of folders that do not record it
 
 

@@ -15,5 +15,7 @@ def rows(stock: float) -> list[Row]:
             11 * small.seconds,
         ),
         Row("corner sweep --sim batched, 100,000 requests, all processes", large.gigabytes, "GB", small.gigabytes, 2.0),
-        *map(untargeted, ("sweep --aim planner", "search", "estimate")),
+        *map(
+            untargeted, ("sweep --aim planner", "sweep --rarity 100,1000,10000 --histories 400", "search", "estimate")
+        ),
     ]

@@ -45,7 +45,8 @@ def rows(stock: float) -> list[Row]:
         "sweep --histories 8",
         "sweep --aim planner --histories 8",
         "search --histories 8",
-        "estimate --histories 8",
+        "estimate --histories 200",
+        "sweep --rarity 1000 --histories 8",
     )
     return measured + [untargeted(command) for command in small]
 

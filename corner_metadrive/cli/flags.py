@@ -18,14 +18,18 @@ from corner_metadrive.options import OPTIONS, Option, RunOptions
 FLAGS = OPTIONS | {
     "planner": Option("idm-mobil (the default), file.py:Name, package.module:Name or exec:COMMAND.", metavar="P"),
     "p": Option("Percentiles; higher is more critical.", metavar="0.1,0.5,0.9"),
+    "rarity": Option("Request moments that 1 in so many of this traffic's equals in demand.", metavar="100,1000"),
+    "demand": Option("Request moments that ask for this much braking, in m/s².", metavar="3,5"),
     "pet": Option("Request these PETs in seconds.", metavar="0.5,1"),
     "ttc": Option("Request these TTCs in seconds.", metavar="3,5"),
     "risk": Option("The measure that percentiles refer to. PET by default.", metavar="pet|ttc"),
-    "encounter": Option("Ask for one kind of encounter: cut_in, lead_brake or follower.", metavar="KIND"),
+    "encounter": Option("One kind: cut_in, lead_brake, follower; by demand also slow_leader.", metavar="KIND"),
     "histories": Option("How many histories to sample.", int, "N"),
     "draws": Option("Futures per history and request.", int, "N"),
     "aim": OPTIONS["aim"]._replace(help="Whose encounter meets the request. planner: search for it."),
     "failure": Option("fault (avoidable and at fault, or off the road), or such as hard_brake.", metavar="EVENT"),
+    "by": Option("The scale to search. Demand by default; p with --risk.", metavar="demand|p"),
+    "tolerance": Option("The share of failures up to which a planner copes.", float, "SHARE"),
     "baseline": Option("An earlier run of the suite, whose scenarios are driven again.", Path, "RUN"),
     "scale": Option("Take N times the suite's histories.", int, "N"),
     "margin": Option("In place of the suite's margin. Repeatable.", list[str], "NAME=VALUE"),
@@ -108,7 +112,7 @@ def margins(pairs: list[str]) -> dict[str, float]:
 
 
 PARSERS: dict[str, Callable[[Any], Any]] = {"planner_args": planner_arguments, "margin": margins, "size": pixels}
-PARSERS |= {flag: partial(numbers, flag) for flag in ("p", "pet", "ttc")}
+PARSERS |= {flag: partial(numbers, flag) for flag in ("p", "rarity", "demand", "pet", "ttc")}
 
 
 @contextmanager

@@ -10,11 +10,11 @@ from corner_metadrive.cli.flags import RUN_FLAGS, RunFolder, takes
 from corner_metadrive.errors import InputError
 
 
-@takes("p", "pet", "ttc", "risk", "encounter", "histories", "draws", "aim", *RUN_FLAGS)
+@takes("p", "rarity", "demand", "pet", "ttc", "risk", "encounter", "histories", "draws", "aim", *RUN_FLAGS)
 def sweep(
     videos: Annotated[int, Option(min=0, metavar="N", help="Render the N worst episodes.")] = 0, **options: Any
 ) -> None:
-    """Drive a planner through futures requested by percentile.
+    """Drive a planner through futures requested by percentile, rarity or demand.
 
     Without options, these are the paper's requests on the bundled, simulated traffic: 96 histories, five values of p
     from 0.1 to 0.9, three draws. To resume an interrupted sweep, repeat the command with its folder as -o.
@@ -31,11 +31,12 @@ def sweep(
             print(f"Video:    {video}")
 
 
-@takes("failure", "risk", "encounter", "histories", "draws", *RUN_FLAGS)
+@takes("by", "failure", "tolerance", "risk", "encounter", "histories", "draws", *RUN_FLAGS)
 def search(**options: Any) -> None:
-    """Find each history's lowest p at which a planner fails, and save those scenarios as a suite.
+    """Find the demand up to which a planner copes, and save the scenarios in which it failed as a suite.
 
-    Without options, it searches 96 histories with three draws. It resumes as a sweep does.
+    Without options, it drives 200 moments at each of about 15 levels. With --by p, it finds the lowest failing
+    percentile of each of 96 histories. It resumes as a sweep does.
     """
     from corner_metadrive.studies.search import RANKING, search
 
@@ -45,11 +46,11 @@ def search(**options: Any) -> None:
         print(f"Whole ranking:    {found.suite / RANKING}")
 
 
-@takes("histories", "draws", *RUN_FLAGS)
+@takes("histories", "failure", "tolerance", *RUN_FLAGS)
 def estimate(**options: Any) -> None:
-    """Estimate how often events would happen in natural traffic.
+    """Estimate how often a planner would crash in natural traffic, by episode and by distance.
 
-    Drives one draw in seven strata of p in each of 500 histories, and checks the result against the recorded futures.
+    Drives 4,000 recorded moments, most of them dangerous, and weighs each by how often the traffic has its like.
     """
     from corner_metadrive.studies.estimate import RATES, estimate
 

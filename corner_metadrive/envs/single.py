@@ -25,7 +25,7 @@ LIDAR_OBSERVATION = 259  # 9 values of the ego, 10 of navigation and 240 rays
 
 
 class CornerPercentileEnv(SettableRequest, gymnasium.Env):
-    """Drive the ego of a motorway scene for 6.96 s, while the traffic plays a future at risk percentile `p`.
+    """Drive the ego of a motorway scene for 6.96 s, while the traffic plays a future of a requested risk.
 
     Actions: acceleration in m/s² and front-wheel angle in rad, left positive, at 25 Hz. Those beyond the vehicle's
     limits are clipped and counted.
@@ -35,16 +35,16 @@ class CornerPercentileEnv(SettableRequest, gymnasium.Env):
     Reward: per second, up to 1 for keeping the desired speed, less up to 0.5 for harsh driving; -10 for contact or
     leaving the road.
 
-    Start: a history from the pool and a fresh draw, unless the reset options `history`, `p`, `draw` or `scenario` pin
-    them.
+    Start: a history from the pool and a fresh draw, unless the reset options `history`, `p`, `rarity`, `demand`, `draw`
+    or `scenario` pin them.
 
     End: terminated at first contact or when the ego's centre leaves the road, truncated at 6.96 s. The last step has
     `info["metrics"]`.
 
-    Arguments: `p` and the others of `Requests` choose the scenarios. `interface="metadrive"` gives MetaDrive's lidar
-    observation and [steering, throttle] at 10 Hz; `policy`, a MetaDrive `BasePolicy` class, implies it and drives in
-    place of the actions. `physics` is "kinematic" or "bullet", `traffic` "scripted" or "reactive", and `view` "chase"
-    or "top".
+    Arguments: `p`, `rarity` or `demand`, and the others of `Requests`, choose the scenarios. `interface="metadrive"`
+    gives MetaDrive's lidar observation and [steering, throttle] at 10 Hz; `policy`, a MetaDrive `BasePolicy` class,
+    implies it and drives in place of the actions. `physics` is "kinematic" or "bullet", `traffic` "scripted" or
+    "reactive", and `view` "chase" or "top".
 
     Copies: `copy.deepcopy(env)` goes on exactly as the env would. It takes no part of the engine along. One that needs
     the engine gets its own bodies there, and brings them to the present by replaying the episode's actions.

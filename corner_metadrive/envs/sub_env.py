@@ -8,14 +8,15 @@ import gymnasium
 from corner_metadrive.errors import InputError
 from corner_metadrive.scene import DT, Scenario
 from corner_metadrive.sim.outcome import Outcome
-from corner_metadrive.supply.requests import Percentiles, Requests, SettableRequest
+from corner_metadrive.supply.asks import Ask
+from corner_metadrive.supply.requests import Requests, SettableRequest
 
 
 class Upcoming(NamedTuple):
     """A scenario that was generated ahead, with its request and the random generator's state around the draw."""
 
     scenario: Scenario
-    p: Percentiles
+    ask: Ask
     before: Any
     after: Any
 
@@ -29,7 +30,7 @@ class SubEnv(SettableRequest, gymnasium.Env):
     def __init__(
         self, requests: Requests, traffic: str, observation_space: gymnasium.Space, action_space: gymnasium.Space
     ) -> None:
-        self.requests = copy.copy(requests)  # with its own p; the pass over frozen scenarios is shared until a seed
+        self.requests = copy.copy(requests)  # with its own ask; the pass over frozen scenarios is shared until a seed
         self.traffic, self.observation_space, self.action_space = traffic, observation_space, action_space
         self.outcome: Outcome | None = None  # of the episode that has just ended
         self.upcoming: Upcoming | None = None
@@ -54,7 +55,9 @@ class SubEnv(SettableRequest, gymnasium.Env):
     def is_prepared(self) -> bool:
         """Whether the scenario that was generated ahead is still what a reset would draw."""
         upcoming = self.upcoming
-        return upcoming is not None and upcoming.p is self.p and upcoming.before == self.np_random.bit_generator.state
+        return (
+            upcoming is not None and upcoming.ask is self.ask and upcoming.before == self.np_random.bit_generator.state
+        )
 
     def take_upcoming(self) -> Scenario:
         assert self.upcoming is not None
@@ -78,8 +81,8 @@ def prepare(envs: list[SubEnv]) -> None:
     for env in envs:
         generator = env.np_random.bit_generator
         before = generator.state
-        choices.append(env.requests.choose(env.np_random, env.p, None))
+        choices.append(env.requests.choose(env.np_random, env.ask, None))
         states.append((before, generator.state))
         generator.state = before
     for env, scenario, (before, after) in zip(envs, envs[0].requests.fulfil(choices), states, strict=True):
-        env.upcoming = Upcoming(scenario, env.p, before, after)
+        env.upcoming = Upcoming(scenario, env.ask, before, after)

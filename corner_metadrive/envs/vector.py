@@ -18,7 +18,8 @@ from corner_metadrive.sim.batch import Episodes
 from corner_metadrive.sim.observation import action_space, observation_space
 from corner_metadrive.sim.outcome import SCHEMA, Outcome
 from corner_metadrive.sim.rules import Flags
-from corner_metadrive.supply.requests import Percentiles, Requests
+from corner_metadrive.supply.asks import SCALES, Ask, Scale
+from corner_metadrive.supply.requests import Requests
 
 # The single env's arguments that only MetaDrive can honour, with the values that ask nothing of it.
 WITHOUT_ENGINE = {
@@ -31,7 +32,7 @@ WITHOUT_ENGINE = {
 VECTOR_ARGUMENTS = ("num_envs", "vectorization_mode", "max_episode_steps")  # in its spec, and not in a single env's
 # Missing floats are NaN. Text, and whole numbers and flags that can be missing, are kept as objects.
 DTYPES = {name: object if kind is str else kind for name, kind in SCHEMA.items()} | {
-    "request_met": object, "witness": object
+    "request_met": object, "witness": object, "rarity_is_bound": object
 }  # fmt: skip
 RESET_DTYPES = {"history": object, "p": float, "draw": int, "episode_id": object, "notices": object}
 
@@ -47,6 +48,7 @@ class CornerPercentileVectorEnv(VectorEnv):
 
     metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}  # noqa: RUF012
     _spec: EnvSpec | None = None
+    p, rarity, demand = Scale(), Scale(), Scale()
 
     def __init__(
         self, num_envs: int = 1, *, traffic: str = "scripted", max_episode_steps: int | None = None, **arguments: Any
@@ -69,13 +71,14 @@ class CornerPercentileVectorEnv(VectorEnv):
         self._episodes: Episodes | None = None
 
     @property
-    def p(self) -> Percentiles:
-        """The first env's request. Setting it sets them all."""
-        return self._envs[0].p
+    def ask(self) -> Ask:
+        """The first env's request. Setting it, or `p`, `rarity` or `demand`, sets them all."""
+        return self._envs[0].ask
 
-    @p.setter
-    def p(self, p: Percentiles) -> None:
-        self.set_attr("p", [p] * self.num_envs)
+    @ask.setter
+    def ask(self, ask: Ask) -> None:
+        for env in self._envs:
+            env.ask = ask
 
     @property  # type: ignore[misc]
     def np_random(self) -> tuple[np.random.Generator, ...]:  # type: ignore[override]
@@ -95,13 +98,14 @@ class CornerPercentileVectorEnv(VectorEnv):
 
     def set_attr(self, name: str, values: Any) -> None:
         """As in Gymnasium's sync and async envs: a list or tuple has one value for each env."""
-        if name != "p":
-            raise InputError(f"Only p can be set, not {name!r}.")
+        if name not in SCALES:
+            raise InputError(f"Only p, rarity and demand can be set, not {name!r}.")
         values = values if isinstance(values, list | tuple) else [values] * self.num_envs
         if len(values) != self.num_envs:
-            raise InputError(f"A list given to set_attr needs one p for each of the {self.num_envs} envs.")
-        for env, p in zip(self._envs, [self.requests.checked(p) for p in values], strict=True):
-            env.p, env.upcoming = p, None
+            raise InputError(f"A list given to set_attr needs one {name} for each of the {self.num_envs} envs.")
+        asks = [self.requests.checked(Ask.checked(name, value)) for value in values]
+        for env, ask in zip(self._envs, asks, strict=True):
+            env.ask = ask
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Each env's attribute or, if that is a function, what it returns."""
@@ -171,7 +175,7 @@ class CornerPercentileVectorEnv(VectorEnv):
 
     def _draw(self, envs: list[SubEnv], options: Mapping[str, Any] | None) -> list[Scenario]:
         if options or self.requests.frozen is not None:
-            return self.requests.fulfil([env.requests.choose(env.np_random, env.p, options) for env in envs])
+            return self.requests.fulfil([env.requests.choose(env.np_random, env.ask, options) for env in envs])
         if not all(env.is_prepared() for env in envs):
             prepare([env for env in self._envs if not env.is_prepared()])
         return [env.take_upcoming() for env in envs]

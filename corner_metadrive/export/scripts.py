@@ -14,7 +14,7 @@ ROAD_BEHIND = 50.0  # m behind the last vehicle
 ROAD_AHEAD = 150.0  # m beyond the furthest that any is scripted to get, for an ego that drives faster
 REQUEST = [
     "episode_id", "history", "p", "target", "draw", "risk", "requested_encounter", "request_met", "generated_value",
-    "generated_percentile",
+    "generated_percentile", "requested_rarity", "requested_demand", "demand", "rarity", "rarity_is_bound", "threat",
 ]  # fmt: skip
 
 

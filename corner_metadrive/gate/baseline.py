@@ -71,7 +71,8 @@ def check_data(data: Path, as_written: str | None, baseline: Run) -> list[str]:
             return []
         keys = {played.scenario.history.key for played in baseline.played()}
         pools = (library.pool(split) for split in ("test", "dev") if library.manifest["clips"][split])
-        if keys <= {history.key for pool in pools for history in pool}:
+        held = {history.key for pool in pools for history in pool}
+        if keys <= held or (library.exposure and keys <= held | {history.key for history in library.levels.moments}):
             return [f"{data} has been fitted again since the baseline, whose scenarios were driven as they are."]
     raise InputError(
         f"The baseline {baseline.path} was made from other data than {data} holds now. "

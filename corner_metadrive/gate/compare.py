@@ -19,8 +19,9 @@ from corner_metadrive.runs.events import BROKEN, CUT_SHORT
 from corner_metadrive.runs.rescoring import rescored
 from corner_metadrive.runs.run import Run
 from corner_metadrive.scenario_store import joint_hash
+from corner_metadrive.scene import BY_DEMAND
 
-ORIGINS = ("source", "library", "split", "seed", "histories", "p", "draws", "risk", "encounter", "aim")
+ORIGINS = ("source", "library", "split", "seed", "histories", "p", *BY_DEMAND, "draws", "risk", "encounter", "aim")
 FEW_CLUSTERS = 10
 
 

@@ -15,9 +15,10 @@ from corner_metadrive.gate.metrics import COUNTS, LIMITS, MARGINS, METRICS
 from corner_metadrive.options import WORLD_OPTIONS, RunOptions, check_options
 from corner_metadrive.request import RequestGrid, checked_grids
 from corner_metadrive.risk.measures import RISKS, risk_named
-from corner_metadrive.scene import DEFAULT_RISK
+from corner_metadrive.scene import BY_DEMAND, DEFAULT_RISK
+from corner_metadrive.storage import FORMATS
 
-FORMAT = 1
+FORMAT = FORMATS["suite"]
 BUILT_IN = Path(__file__).with_name("suites")
 FILE = "suite.toml"  # in a frozen suite's folder
 MAX_DRAWS = 1000
@@ -66,7 +67,7 @@ class Filter(Table):
     max_lanes: Count | None = None
     min_speed: Amount | None = None  # m/s, the ego's at the anchor
     max_speed: Amount | None = None
-    min_target: Amount | None = None  # s, for every request of the block
+    min_target: Amount | None = None  # s, for every request of the block that has a target
     max_target: Amount | None = None
 
 
@@ -77,6 +78,8 @@ class Block(Table):
     __pydantic_extra__: dict[str, Values]  # seconds, by the name of a measure
 
     p: Values | None = None
+    rarity: Values | None = None
+    demand: Values | None = None
     recorded: bool = False
     risk: str | None = None
     encounter: str | None = None
@@ -88,16 +91,20 @@ class Block(Table):
     def known_keys(cls) -> list[str]:
         return [*cls.model_fields, *RISKS]
 
+    def _asked(self) -> dict[str, list[float]]:
+        return {by: values for by in ("p", *BY_DEMAND) if (values := getattr(self, by))} | self.__pydantic_extra__
+
     def grid(self) -> RequestGrid:
         """What it asks for, of no histories yet."""
         if self.recorded:
             return RequestGrid((), risk=risk_named(self.risk or DEFAULT_RISK).name)
-        return checked_grids({"p": self.p, **self.__pydantic_extra__}, self.draws or 1, self.risk, self.encounter)[0]
+        return checked_grids(self._asked(), self.draws or 1, self.risk, self.encounter)[0]
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if bool(self.p) + self.recorded + len(self.__pydantic_extra__) != 1:
-            raise InputError(f"give exactly one of p, {', '.join(RISKS)} and recorded = true; use a block for each")
+        if len(self._asked()) + self.recorded != 1:
+            kinds = ", ".join(["p", *BY_DEMAND, *RISKS])
+            raise InputError(f"give exactly one of {kinds} and recorded = true; use a block for each")
         if self.recorded and (self.encounter is not None or self.draws):
             raise InputError("a recorded future has no encounter to ask for, and no draws")
         self.grid()

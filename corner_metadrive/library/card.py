@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from corner_metadrive.distribution import Distribution
+from corner_metadrive.exposure import Exposure, one_in
 from corner_metadrive.notices import Notice
 from corner_metadrive.risk.scores import PIT_LEVELS, TAIL_LEVELS, crps, expected_pit
 from corner_metadrive.scene import TAIL, Floats, History
@@ -14,6 +15,7 @@ from corner_metadrive.stats import cluster_means, share_interval
 NEGLIGIBLE = 0.03  # in percentile: with enough clips any reference leaves its band, by amounts that do not matter
 TAIL_EGOS = 20  # held-out egos that must lie beyond a request for the data to support it
 TAIL_CHECKS = (0.9, 0.99, 0.999)
+RARITIES = (10, 100, 1000, 10_000, 100_000)  # whose levels a description gives
 
 Manifest = dict[str, Any]
 
@@ -81,6 +83,15 @@ def tail_warning(manifest: Manifest, p: float, risk: str) -> Notice | None:
     return Notice.of(f"p = {p:g} is beyond what the data can support", reason) if egos < TAIL_EGOS else None
 
 
+def _exposure_lines(manifest: Manifest) -> list[str]:
+    if "exposure" not in manifest:
+        return ["Requests by rarity or demand need a refit."]
+    exposure, counts = Exposure.of(manifest["exposure"]), manifest["moments"]
+    levels = [f"  {one_in(r)} asks for {exposure.level(r):.2f} m/s² or more" for r in RARITIES if r <= exposure.rarest]
+    beyond = f"  above {exposure.demands[-1]:.2f} m/s², it can say only: {one_in(exposure.rarest, True)}"
+    return ["Demand, over all {all:,} moments, of which {kept:,} are kept:".format(**counts), *levels, beyond]
+
+
 def description(manifest: Manifest) -> list[str]:
     lines = [
         f"Library, format {manifest['format']}, recipe {manifest['recipe']}, split {manifest['split']}, "
@@ -88,6 +99,7 @@ def description(manifest: Manifest) -> list[str]:
         "Clips: " + ", ".join(f"{count:,} {role}" for role, count in manifest["clips"].items()) + ".",
         *(f"  dropped: {count:,} {reason}" for reason, count in manifest["dropped"].items()),
     ]
+    lines += _exposure_lines(manifest)
     for risk, card in manifest["card"].items():
         lines += [
             f"{risk.upper()} reference, on {card['clips']:,} test clips of {card['egos']:,} egos:",

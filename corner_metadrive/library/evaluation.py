@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from corner_metadrive.errors import check_count
 from corner_metadrive.generator.sampler import Generator
 from corner_metadrive.library.card import calibration, outcome_levels
 from corner_metadrive.library.library import Library
+from corner_metadrive.library.naturalness import witness_row
 from corner_metadrive.library.pool import GROUP_STARTS
 from corner_metadrive.library.realism import geometry, lane_changes, peaks, realism_row, variety
 from corner_metadrive.progress import tracked
@@ -25,7 +27,7 @@ from corner_metadrive.stats import mean_of, share_interval
 TAIL_REQUESTS = (0.99, 0.999)
 JAM = 60 / 3.6  # m/s: a history whose vehicles average less is a jam
 LIKE = 0.1  # recorded clips within this of a request have a like percentile
-RECORDED_SAMPLE = 2000  # clips among which those are sought
+RECORDED_SAMPLE = 4000  # clips among which those are sought
 # Table 3. Each is one noise path: with retries, a sampler that ignores the request would be a best of several.
 ABLATIONS: dict[str, dict[str, Any]] = {
     "Condition and guidance": {},
@@ -84,7 +86,18 @@ def evaluate(
 ) -> dict[str, dict[str, Row]]:
     """Each table by name, as rows by label. Another `seed` gives other histories and other draws."""
     evaluation = _Evaluation(Library.open(data), split, histories, check_count("draws", draws), seed)
-    tables = ("reference", "realization", "ablation", "realism", "peaks", "lane_changes", "variety", "ttc", "kinds")
+    tables = (
+        "reference",
+        "realization",
+        "ablation",
+        "realism",
+        "peaks",
+        "naturalness",
+        "lane_changes",
+        "variety",
+        "ttc",
+        "kinds",
+    )
     return {name: getattr(evaluation, name)() for name in tracked(tables, "Evaluating", show=progress)}
 
 
@@ -123,13 +136,16 @@ class _Evaluation:
         return rows
 
     def peaks(self) -> dict[str, Row]:
-        histories = self.library.sample(None, self.split, self.seed)[:RECORDED_SAMPLE]
-        recorded, rows = self.library.fulfil(RequestGrid(histories)), {}
+        rows = {}
         for p in PAPER_REQUESTS:
             ours = peaks([scenario for scenario in self.scenarios if scenario.p == p])
-            theirs = peaks([s for s in recorded if abs(s.reference.nearest_percentile(s.value, p) - p) <= LIKE])
+            theirs = peaks(self._recorded_like(p))
             rows[f"p={p}"] = ours | {f"{name}_ratio": ours[name] / (theirs.get(name) or np.nan) for name in ours}
         return rows
+
+    def naturalness(self) -> dict[str, Row]:
+        parts = {p: [scenario for scenario in self.scenarios if scenario.p == p] for p in PAPER_REQUESTS}
+        return {f"p={p}": witness_row(part, self._recorded_like(p)) for p, part in parts.items()}
 
     def lane_changes(self) -> dict[str, Row]:
         return {"Recorded": lane_changes(self.recorded), "Generated": lane_changes(self.scenarios)}
@@ -156,6 +172,13 @@ class _Evaluation:
             parts[f"p={p}"] = [scenario for scenario in scenarios if scenario.target]
             crashes[f"p={p}, scripted crashes"] = {"requests": sum(not scenario.target for scenario in scenarios)}
         return {label: realization_row(part) for label, part in parts.items() if part} | crashes
+
+    @cached_property
+    def _natural(self) -> list[Scenario]:
+        return self.library.fulfil(RequestGrid(self.library.sample(None, self.split, self.seed)[:RECORDED_SAMPLE]))
+
+    def _recorded_like(self, p: float) -> list[Scenario]:
+        return [each for each in self._natural if abs(each.reference.nearest_percentile(each.value, p) - p) <= LIKE]
 
     def _eligible(self, **kind: Any) -> list[History]:
         return self.library.sample(len(self.histories), self.split, self.seed, exactly=False, **kind)

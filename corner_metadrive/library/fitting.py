@@ -7,24 +7,29 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from corner_metadrive.errors import InputError, check_choice, check_count
 from corner_metadrive.library.card import make_card
+from corner_metadrive.library.gathering import Gathering
 from corner_metadrive.library.models import Models, check_device
 from corner_metadrive.library.pool import Pool
 from corner_metadrive.library.recipes import Recipe, recipe_named
 from corner_metadrive.library.roles import ROLES, assign_roles
-from corner_metadrive.library.store import WEIGHTS
+from corner_metadrive.library.store import MOMENTS, TALLY, WEIGHTS
 from corner_metadrive.library.training import Training, population
 from corner_metadrive.numerics import default_float_errors
-from corner_metadrive.recordings.clips import read_clips
+from corner_metadrive.recordings.clips import cut, seed_of
 from corner_metadrive.recordings.clipset import Clips
-from corner_metadrive.recordings.formats import find_recordings
+from corner_metadrive.recordings.formats import find_recordings, read_recordings
+from corner_metadrive.recordings.tracks import Recording
 from corner_metadrive.risk.measures import RISKS
-from corner_metadrive.scene import Source
+from corner_metadrive.scenario_store import write_table
+from corner_metadrive.scene import Source, to_frames
 from corner_metadrive.storage import atomic, read_manifest, require_vacant, write_manifest
 
 MOST_CLIPS = 60_000  # in one fit, shared evenly among the files: this bounds its time and memory
+BLOCK = to_frames(4.0)  # they are drawn in such spells of a carriageway, whose clips share most of their rows
 LEAST_CARD_CLIPS = 20
 
 
@@ -43,24 +48,30 @@ def fit(
     # Made first, so that a folder that cannot be written is found out before the training.
     with atomic(out) as folder:
         folder.mkdir()
-        parts = read_roles(data, split, recipe, check_count("The seed", seed, 0), progress)
+        gathering = Gathering()
+        parts = read_roles(data, split, recipe, check_count("The seed", seed, 0), progress, gathering)
         training = Training(parts["fit"], parts["stop"], parts["calibrate"], recipe, seed, device, progress)
-        write_library(folder, parts, training.models(risks), {"recipe": recipe.name, "split": split, "seed": seed})
+        settings = {"recipe": recipe.name, "split": split, "seed": seed}
+        write_library(folder, parts, gathering, training.models(risks), settings)
     return out
 
 
-def read_roles(data: str | Path, split: str, recipe: Recipe, seed: int, progress: bool = False) -> dict[str, Clips]:
-    """The clips of each role."""
+def read_roles(
+    data: str | Path, split: str, recipe: Recipe, seed: int, progress: bool = False, gathering: Gathering | None = None
+) -> dict[str, Clips]:
+    """The clips of each role. `gathering` is given every clip, those beyond a fit's limit too."""
     check_choice("split", split, ("auto", "paper"))
-    limit = None if recipe.candidates and split == "paper" else MOST_CLIPS // len(find_recordings(data).tables) + 1
-    clips = read_clips(data, limit=limit, candidates=recipe.candidates if split == "paper" else None, progress=progress)
+    candidates = recipe.candidates if split == "paper" else None
+    clips = _read(data, gathering, None if candidates else MOST_CLIPS, candidates, progress)
     roles = assign_roles(clips, split, seed)
     if lost := int((roles < 0).sum()):
         clips = replace(clips, dropped={**clips.dropped, "clips whose vehicles have different roles": lost})
     return {name: clips.take(roles == role) for role, name in enumerate(ROLES)}
 
 
-def write_library(folder: Path, parts: dict[str, Clips], models: Models, settings: dict[str, Any]) -> None:
+def write_library(
+    folder: Path, parts: dict[str, Clips], gathering: Gathering, models: Models, settings: dict[str, Any]
+) -> None:
     """Fill an existing folder."""
     pool, card = Pool(parts["test"], "test", 0), {}
     for name, reference in models.references.items():
@@ -69,12 +80,13 @@ def write_library(folder: Path, parts: dict[str, Clips], models: Models, setting
             histories = [pool[row] for row in rows]
             values = [reference.risk.measure(pool[row], pool.clips[row].positions) for row in rows]
             card[name] = make_card(histories, reference(histories), np.array(values))
-    _finish(folder, parts, {**settings, "borrowed": None, "models": models.save(folder), "card": card})
+    _finish(folder, parts, gathering, {**settings, "borrowed": None, "models": models.save(folder), "card": card})
 
 
 def borrow(data: Path, lender: Path, out: Path) -> None:
     """A library of these recordings' histories, all in the test pool, with the models of the library at `lender`."""
-    clips = read_clips(data, progress=True)
+    gathering = Gathering()
+    clips = _read(data, gathering, progress=True)
     if not len(clips):
         raise InputError(f"{data} gives no complete clip. `corner inspect` shows what was dropped and why.")
     manifest = read_manifest(lender, "library")
@@ -86,11 +98,43 @@ def borrow(data: Path, lender: Path, out: Path) -> None:
         folder.mkdir()
         shutil.copyfile(lender / WEIGHTS, folder / WEIGHTS)
         parts = {"dev": clips.take([]), "test": replace(clips, source=source)}
-        _finish(folder, parts, {**about, "borrowed": borrowed, "card": {}})
+        _finish(folder, parts, gathering, {**about, "borrowed": borrowed, "card": {}})
 
 
-def _finish(folder: Path, parts: dict[str, Clips], about: dict[str, Any]) -> None:
+def _read(
+    data: str | Path, gathering: Gathering | None, most: int | None = None, candidates: int | None = None,
+    progress: bool = False,
+) -> Clips:  # fmt: skip
+    dataset = find_recordings(data)
+
+    def chosen(recording: Recording) -> Clips:
+        clips = cut(recording, dataset.source)
+        if gathering:
+            gathering.add(clips)
+        if candidates:
+            return cut(recording, dataset.source, candidates=candidates)
+        return _some_spells(clips, most // len(dataset.tables) + 1, recording.name) if most else clips
+
+    return Clips.join(map(chosen, read_recordings(dataset, progress)), dataset.source)
+
+
+def _some_spells(clips: Clips, count: int, recording: str) -> Clips:
+    if len(clips) <= count:
+        return clips
+    spells = clips.table.select("road", pl.col("frame") // BLOCK).to_numpy()
+    spell, random = np.unique(spells, axis=0, return_inverse=True)[1].ravel(), np.random.default_rng(seed_of(recording))
+    kept = np.lexsort((random.random(len(clips)), random.permutation(spell.max() + 1)[spell]))[:count]
+    dropped = clips.dropped | {"clips beyond a fit's limit, which count only for rarity": len(clips) - count}
+    return replace(clips.take(np.sort(kept)), dropped=dropped)
+
+
+def _finish(folder: Path, parts: dict[str, Clips], gathering: Gathering, about: dict[str, Any]) -> None:
     files = [name for pool in ("dev", "test") if len(parts[pool]) for name in parts[pool].save(folder, pool)]
+    moments, exposure = gathering.moments(parts), gathering.exposure()
+    write_table(folder / MOMENTS, moments)
+    write_table(folder / TALLY, gathering.tally())
     counts = {role: len(clips) for role, clips in parts.items()}
     content = {"source": asdict(parts["test"].source), "clips": counts, "dropped": parts["test"].dropped, **about}
-    write_manifest(folder, "library", content, [WEIGHTS, *files])
+    content["moments"] = {"all": len(gathering.demands), "kept": len(moments)}
+    content["exposure"] = {"demands": exposure.demands.tolist(), "rarities": exposure.rarities.tolist()}
+    write_manifest(folder, "library", content, [WEIGHTS, MOMENTS, TALLY, *files])

@@ -4,7 +4,7 @@ import hashlib
 import json
 import warnings
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -13,27 +13,47 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike
 
 from corner_metadrive.distribution import Distribution, check_percentile
 from corner_metadrive.errors import InputError, check_count
+from corner_metadrive.exposure import Exposure
 from corner_metadrive.generator.encounters import can_give
+from corner_metadrive.generator.pacing import paced
 from corner_metadrive.library import card, store
+from corner_metadrive.library.levels import Levels
+from corner_metadrive.library.moments import Moments
 from corner_metadrive.library.pool import Pool
+from corner_metadrive.library.tally import count_moments
 from corner_metadrive.notices import Notice
 from corner_metadrive.numerics import default_float_errors
 from corner_metadrive.options import check_options
 from corner_metadrive.recordings.clipset import Clips
-from corner_metadrive.request import Request, checked_grids
+from corner_metadrive.request import Request, RequestGrid, checked_grids
+from corner_metadrive.risk.demand import threat_in
+from corner_metadrive.risk.encounter import ENCOUNTERS
 from corner_metadrive.risk.measures import RISKS, risk_named
-from corner_metadrive.scene import DEFAULT_RISK, HORIZON, RECORDED, STEPS, History, Scenario, Source
+from corner_metadrive.scenario_store import read_table
+from corner_metadrive.scene import (
+    BY_DEMAND,
+    DEFAULT_RISK,
+    HORIZON,
+    RECORDED,
+    STEPS,
+    Floats,
+    History,
+    Scenario,
+    Source,
+    check_anchored,
+)
 from corner_metadrive.storage import read_manifest
 
 if TYPE_CHECKING:
     from corner_metadrive.library.models import Models
 
 REMEMBERED = 4096  # references
-ANCHORED = 0.5  # m by which an outside future may start off its history
+SEED_P = 0.5  # of the future that a request by demand starts from, where its history has no recorded one at hand
 
 
 class Library:
@@ -101,6 +121,12 @@ class Library:
         """A warning for each request that lies further into the tail than the held-out clips can support."""
         return list(filter(None, (card.tail_warning(self.manifest, p, risk) for p in percentiles)))
 
+    def notices_for(self, grid: RequestGrid) -> list[Notice]:
+        """What the data cannot vouch for in these requests."""
+        if grid.by in BY_DEMAND:
+            return [each for value in grid.values for each in self.levels.notices(grid.by, value, grid.histories)]
+        return self.tail_notices(grid.values if grid.by == "p" else (), grid.risk)
+
     def describe(self) -> str:
         return "\n".join([*self.notices, *card.description(self.manifest)])
 
@@ -110,6 +136,24 @@ class Library:
 
         return Models.load(self.path / store.WEIGHTS, self.manifest["models"], self.device)
 
+    @cached_property
+    def exposure(self) -> Exposure | None:
+        """How often its traffic asks for each demand. Format 1 did not measure that."""
+        return Exposure.of(self.manifest["exposure"]) if "exposure" in self.manifest else None
+
+    @cached_property
+    def levels(self) -> Levels:
+        if self.exposure is None:
+            raise InputError(
+                f"Requests by rarity or demand need a refit: {self.path} has library format 1, which does not know "
+                "how often its traffic asks for each demand. Run `corner fit` on its recordings again."
+            )
+        return Levels(self.exposure, Moments(self.path / store.MOMENTS, self._pooled))
+
+    @property
+    def _pooled(self) -> int:
+        return int(self.manifest["clips"]["test"] + self.manifest["clips"]["dev"])
+
     @property
     def histories(self) -> Pool:
         """The test pool. `histories[i].id` is i."""
@@ -117,27 +161,34 @@ class Library:
 
     def pool(self, split: str) -> Pool:
         """The "dev" or the "test" pool. They share no vehicle, and no weights were fitted on either."""
-        check_options(split=split)
-        if not self.manifest["clips"][split]:
-            raise InputError('Recordings run under borrowed models are all in the test pool. Pass split="test".')
+        self._check_split(split)
         if split not in self._pools:
             first_id = self.manifest["clips"]["test"] * (split == "dev")
             self._pools[split] = Pool(Clips.load(self.path, split, self.source), split, first_id)
         return self._pools[split]
 
+    def _check_split(self, split: str) -> None:
+        check_options(split=split)
+        if not self.manifest["clips"][split]:
+            raise InputError('Recordings run under borrowed models are all in the test pool. Pass split="test".')
+
     def history(self, id: int) -> History:
-        """The history with this id, from either pool."""
+        """The history with this id, from either pool or from the moments."""
         pool = self._pool_of(id)
         if pool is None:
-            test, dev = (self.manifest["clips"][split] for split in ("test", "dev"))
-            raise InputError(f"There is no history {id!r}. Ids run from 0 to {test + dev - 1}, dev's from {test}.")
+            last, test = (
+                self._pooled + self.manifest.get("moments", {}).get("kept", 0) - 1,
+                self.manifest["clips"]["test"],
+            )
+            raise InputError(f"There is no history {id!r}. Ids run from 0 to {last}, dev's from {test}.")
         return pool[int(id) - pool.first_id]
 
-    def _pool_of(self, id: object) -> Pool | None:
-        test, dev = (self.manifest["clips"][split] for split in ("test", "dev"))
-        if not isinstance(id, Integral) or not 0 <= int(id) < test + dev:
+    def _pool_of(self, id: object) -> Pool | Moments | None:
+        if not isinstance(id, Integral) or id < 0:
             return None
-        return self.pool("test" if int(id) < test else "dev")
+        if int(id) < self._pooled:
+            return self.pool("test" if int(id) < self.manifest["clips"]["test"] else "dev")
+        return self.levels.moments if self.exposure and int(id) - self._pooled < len(self.levels.moments) else None
 
     def _holds(self, history: History) -> bool:
         return self._pool_of(history.id) is not None and self.history(history.id).key == history.key
@@ -145,25 +196,68 @@ class Library:
     def sample(
         self, n: int | None, split: str = "test", seed: int = 0, *, risk: str = DEFAULT_RISK,
         encounter: str | None = None, where: Callable[[History], bool] | None = None, exactly: bool = True,
+        rarity: float | None = None, demand: float | None = None,
     ) -> list[History]:  # fmt: skip
         """`n` eligible histories, or all, balanced over vehicle counts, recordings and egos.
 
-        A larger sample begins with a smaller one. Finding fewer than `n` is an error, unless `exactly` is off.
+        With `rarity` or `demand`, they are drawn by their chance of leading there instead. A larger sample begins with
+        a smaller one. Finding fewer than `n` is an error, unless `exactly` is off.
         """
-        risk_named(risk).check_encounter(encounter)
-        n = None if n is None else check_count("The number of histories", n)
+        n, seed = None if n is None else check_count("The number of histories", n), check_count("The seed", seed, 0)
+        asked = checked_grids({"rarity": rarity, "demand": demand}, 1, risk, encounter)
+        if sum(len(grid.values) for grid in asked) > 1:
+            raise InputError("A sample is for one level. Give one rarity or one demand.")
 
         def screen(offered: list[History]) -> list[History]:
             return [history for history in self._eligible(offered, risk, encounter) if not where or where(history)]
 
-        found = list(islice(self.pool(split).balanced(check_count("The seed", seed, 0), screen), n))
+        if asked:
+            self._check_split(split)
+            level = self.levels.of(asked[0].by, asked[0].values[0])
+            order = filter(where, self.levels.leading_to(level, split, encounter, np.random.default_rng(seed)))
+        else:
+            order = filter(None, self.pool(split).balanced(seed, screen))
+        found = list(islice(order, n))
         if exactly and len(found) < (n or 1):
-            kind = " that fit the request and the filters" * bool(where or encounter or risk != DEFAULT_RISK)
+            kind = " that fit the request and the filters" * bool(asked or where or encounter or risk != DEFAULT_RISK)
             raise InputError(
                 f"The {split} pool of {self.source.name} has {len(found):,} histories{kind}, and {n or 1:,} were "
                 "asked for. Ask for fewer, or fit more recordings."
             )
         return found
+
+    def fair_sample(self, split: str) -> tuple[list[History], Iterator[Floats], Floats]:
+        """Histories, their recorded futures, and how many of the traffic's moments each stands for."""
+        self._check_split(split)
+        if self.exposure is None:  # format 1 has only its pools
+            pool = self.pool(split)
+            return list(pool), map(pool.future, range(len(pool))), np.ones(len(pool))
+        moments = self.levels.moments
+        if not len(rows := moments.rows_of(split)):
+            raise InputError(f"{self.source.name} has no moments on the {split} side. Fit more recordings.")
+        return [moments[row] for row in rows], map(moments.future, rows), moments.weights[rows]
+
+    def tally(self, split: str) -> pl.DataFrame:
+        """How many moments of each stretch of its traffic have each demand."""
+        if self.exposure is not None:
+            return read_table(self.path / store.TALLY)
+        rows = [
+            (h.recording, h.cluster, threat_in(h, future).demand)
+            for h, future, _ in zip(*self.fair_sample(split), strict=True)
+        ]
+        return count_moments(pl.DataFrame(rows, ["recording", "stretch", "demand"], orient="row"))
+
+    def with_histories(self, grid: RequestGrid, n: int, split: str, seed: int, **choice: Any) -> list[RequestGrid]:
+        """The grid's requests over a sample of `n`, which by rarity or demand is another for each value.
+
+        `choice` are `where` and `exactly`.
+        """
+        choice |= {"risk": grid.risk, "encounter": grid.encounter}
+        if grid.by not in BY_DEMAND:
+            return [grid.over(self.sample(n, split, seed, **choice))]
+        levels: list[dict[str, Any]] = [{grid.by: value} for value in dict.fromkeys(grid.values)]
+        samples = [self.sample(n, split, seed, **choice, **level) for level in levels]
+        return [replace(grid, histories=h, values=[level[grid.by]]) for h, level in zip(samples, levels, strict=True)]
 
     @default_float_errors
     def _eligible(self, histories: list[History], risk: str, encounter: str | None) -> list[History]:
@@ -209,11 +303,11 @@ class Library:
         self._references.clear()
 
     def recorded(self, history: History, risk: str = DEFAULT_RISK) -> Scenario:
-        """The future that was recorded after a history of either pool."""
+        """The future that was recorded after one of its histories."""
         pool = self._pool_of(_checked([history])[0].id)
         if pool is None or not self._holds(history):
             raise InputError("This history is not one of the library's, so it has no recorded future here.")
-        return self.score(history, pool.clips[history.id - pool.first_id].positions, risk=risk)
+        return self.score(history, pool.future(history.id - pool.first_id), risk=risk)
 
     def score(
         self, history: History, positions: ArrayLike, p: float | None = None, *, risk: str = DEFAULT_RISK
@@ -224,13 +318,13 @@ class Library:
         future = unscored.positions
         if not unscored.ranked:
             raise InputError(f"A reference describes {HORIZON:g} s, so a future must have {STEPS + 1} frames.")
-        if (off := np.abs(future[:, 0] - history.positions[:, -1]).max()) > ANCHORED:
-            raise InputError(f"The future starts {off:.1f} m off its history. Frame 0 must be its last state.")
+        check_anchored(history, future)
         p, target = (None, None) if p is None else (check_percentile(p), reference.target(p))
-        return Scenario(history, future, reference, risk_named(risk).measure(history, future), p, target, risk=risk)
+        value = risk_named(risk).measure(history, future)
+        return Scenario(history, future, reference, value, p, target, risk=risk, exposure=self.exposure)
 
     def generate(self, history: History, p: float | None = None, draw: int = 0, **kind: Any) -> Scenario:
-        """A future at percentile `p`, or at a value such as `pet=0.5`. Takes the keywords of `generate_many`."""
+        """A future at percentile `p`, or such as `rarity=1000` or `pet=0.5`. Takes the keywords of `generate_many`."""
         scenarios = self.generate_many([history], p, [draw], **kind)
         if len(scenarios) != 1:
             raise InputError("generate takes one request. Use generate_many for several.")
@@ -238,12 +332,15 @@ class Library:
 
     def generate_many(
         self, histories: Iterable[History], p: float | Sequence[float] | None = None, draws: int | Sequence[int] = 1,
-        *, risk: str | None = None, encounter: str | None = None, **seconds: float | Sequence[float] | None,
+        *, risk: str | None = None, encounter: str | None = None, **other: float | Sequence[float] | None,
     ) -> list[Scenario]:  # fmt: skip
-        """Scenarios by history, request and draw. `draws` is how many, or which. `seconds` is such as `pet=0.5`."""
-        grids = checked_grids({"p": p, **seconds}, draws, risk, encounter)
+        """Scenarios by history, request and draw. `draws` is how many, or which. `other` is such as `pet=0.5`."""
+        grids = checked_grids({"p": p, **other}, draws, risk, encounter)
         if len(grids) != 1:
-            raise InputError("Give one of p=0.9, pet=0.5 and ttc=3. The recorded future is library.recorded(history).")
+            raise InputError(
+                "Give one of p=0.9, rarity=1000, demand=5, pet=0.5 and ttc=3. "
+                "The recorded future is library.recorded(history)."
+            )
         return self.fulfil(replace(grids[0], histories=_checked(histories)))
 
     def fulfil(self, requests: Iterable[Request]) -> list[Scenario]:
@@ -252,9 +349,36 @@ class Library:
         for risk in {request.risk for request in requests}:
             alike = [request for request in requests if request.risk == risk]
             references.update(zip(alike, self.references([request.history for request in alike], risk), strict=True))
-        wanted = [request for request in requests if request.by != RECORDED]
-        generated = iter(self.models.generator(wanted, [references[request] for request in wanted]))
-        return [self.recorded(each.history, each.risk) if each.by == RECORDED else next(generated) for each in requests]
+        starts = [self._start_of(request) for request in requests]
+        wanted = [index for index, start in enumerate(starts) if start.by != RECORDED]
+        generated = iter(self.models.generator([starts[i] for i in wanted], [references[requests[i]] for i in wanted]))
+        scenarios = (
+            self.recorded(start.history, start.risk)
+            if start.by == RECORDED
+            else replace(next(generated), exposure=self.exposure)
+            for start in starts
+        )
+        return [
+            self._paced(*pair) if pair[0].by in BY_DEMAND else pair[1] for pair in zip(requests, scenarios, strict=True)
+        ]
+
+    def _start_of(self, request: Request) -> Request:
+        """What must be made first. One by demand starts from its moment's recorded future, or else a usual one."""
+        if request.by not in BY_DEMAND:
+            return request
+        if self.levels.moments is self._pool_of(request.history.id) and self._holds(request.history):
+            return Request(request.history)
+        encounter = request.encounter if request.encounter in ENCOUNTERS else None
+        return Request(request.history, "p", SEED_P, request.draw, encounter=encounter)
+
+    @default_float_errors
+    def _paced(self, request: Request, start: Scenario) -> Scenario:
+        history, level, modes = request.history, self.levels.of(request.by, request.value), self.models.generator.modes
+        future, tries, sound = paced(history, start.positions, level, request.encounter, modes, request.draw)
+        return replace(
+            self.score(history, future), draw=request.draw, encounter=request.encounter, tries=tries, sound=sound,
+            level=level, requested_rarity=request.value if request.by == "rarity" else None,
+        )  # fmt: skip
 
 
 def _checked(histories: Iterable[History]) -> list[History]:

@@ -10,7 +10,7 @@ import polars as pl
 
 from corner_metadrive.library.roles import Traffic
 from corner_metadrive.recordings.clipset import Clips
-from corner_metadrive.scene import History, Ints
+from corner_metadrive.scene import Floats, History, Ints
 
 GROUP_STARTS = (6, 9)  # vehicle counts: 3-5, 6-8, 9 and more
 LEAST_EGOS = 12  # a group with fewer is joined to the one below
@@ -40,6 +40,9 @@ class Pool(Sequence[History]):
 
     def _build(self, row: int) -> History:
         return self.clips.history(row, id=self.first_id + row, cluster=f"{self.name}-{self.clusters[row]}")
+
+    def future(self, row: int) -> Floats:
+        return self.clips[row].positions
 
     @cached_property
     def clusters(self) -> Ints:

@@ -13,7 +13,7 @@ from corner_metadrive.library.recipes import DEFAULT, MODEL_VERSION
 from corner_metadrive.recordings.formats import recording_files
 from corner_metadrive.storage import FORMATS, checksum
 
-WEIGHTS = "weights.safetensors"
+WEIGHTS, MOMENTS, TALLY = "weights.safetensors", "moments.parquet", "tally.parquet"
 BUNDLED = Path(__file__).parent / "bundled"
 
 

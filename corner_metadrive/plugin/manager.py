@@ -50,7 +50,7 @@ class CornerScenarioManager(BaseManager):
 
     def request(self, rng: np.random.Generator, options: Mapping[str, Any] | None = None) -> None:
         """Settle the next reset's scenario. Without this call, it is drawn from the engine's seed."""
-        (self._next,) = self.requests.fulfil([self.requests.choose(rng, self.requests.p, options)])
+        (self._next,) = self.requests.fulfil([self.requests.choose(rng, self.requests.ask, options)])
 
     def reset(self) -> None:
         if self._next is None:

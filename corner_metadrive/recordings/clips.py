@@ -40,9 +40,14 @@ def read_clips(
     return Clips.join(parts, dataset.source)
 
 
+def seed_of(recording: str) -> int:
+    """For choices among a recording's clips, so that they are the same every time."""
+    return zlib.crc32(recording.encode(errors="replace"))
+
+
 def cut(recording: Recording, source: Source, limit: int | None = None, candidates: int | None = None) -> Clips:
     """The clips of one recording."""
-    random = np.random.default_rng(zlib.crc32(recording.name.encode(errors="replace")))
+    random = np.random.default_rng(seed_of(recording.name))
     dropped = recording.dropped.copy()
     sides = [Scenes(tracks, recording.name) for tracks in recording.carriageways]
 

@@ -17,6 +17,8 @@ from corner_metadrive.scene import FRAMES, HISTORY_STATES, HISTORY_STRIDE, Clip,
 PAST = (HISTORY_STATES - 1) * HISTORY_STRIDE  # frames before the anchor
 HISTORY_ROWS = np.arange(-PAST, 1, HISTORY_STRIDE)
 FUTURE_ROWS = np.arange(FRAMES)
+SPARSE_ROWS = np.arange(-PAST, FRAMES, HISTORY_STRIDE)
+ORDER = 2  # of the differences that a file holds
 SCHEMA = pl.Schema(
     {"recording": pl.String, **dict.fromkeys(("road", "frame", "ego", "vehicles"), pl.Int64), "pet": pl.Float64}
 )
@@ -66,6 +68,12 @@ class Clips(Sequence[Clip]):
         labels = {"recording": recording, "ego": ego, "frame": frame, **labels}
         return History(past[..., :2], past[..., 2:], self.sizes[members], self.roads[road], **labels)
 
+    def sparse_tracks(self, index: int) -> tuple[Floats, Floats, Floats]:
+        """A clip's positions, past and future, at the history's stride; the ego's velocity; and the sizes."""
+        members = slice(self.offsets[index], self.offsets[index + 1])
+        states = self._around(members, SPARSE_ROWS)
+        return states[..., :2].copy(), states[0, HISTORY_STATES - 1, 2:].copy(), self.sizes[members].copy()
+
     def _around(self, members: slice, rows: Ints) -> Floats:
         anchors = self.anchors[members]
         states = self.states.take(anchors[:, None] + rows, axis=0)
@@ -106,14 +114,15 @@ class Clips(Sequence[Clip]):
 
     def save(self, folder: Path, prefix: str) -> list[str]:
         """Write into an existing folder, and return the files' names. Smooth tracks have small differences."""
-        steps = np.diff(np.rint(self.states * GRID).astype(np.int64), axis=0, prepend=0)
+        steps = np.diff(np.rint(self.states * GRID).astype(np.int64), ORDER, axis=0, prepend=np.zeros((ORDER, 4), int))
         length, width = self.sizes.T
         members = {"anchor": self.anchors, "vehicle": self.vehicle_ids, "length": length, "width": width}
         tables = pl.DataFrame(steps, schema=["x", "y", "vx", "vy"], orient="row"), pl.DataFrame(members), self.table
         *names, about = _file_names(prefix)
         for name, table in zip(names, tables, strict=True):
             table.write_parquet(folder / name, compression_level=12, statistics=False)
-        content = {"lane_edges": [road.lane_edges.tolist() for road in self.roads], "dropped": self.dropped}
+        edges = [road.lane_edges.tolist() for road in self.roads]
+        content = {"lane_edges": edges, "dropped": self.dropped, "differences": ORDER}
         (folder / about).write_text(json.dumps(content) + "\n", encoding="utf-8")
         return [*names, about]
 
@@ -122,8 +131,10 @@ class Clips(Sequence[Clip]):
         *names, about = _file_names(prefix)
         steps, members, table = (pl.read_parquet(folder / name, glob=False) for name in names)
         content = json.loads((folder / about).read_bytes())
+        for _ in range(content.get("differences", 1)):  # library format 1 has first differences
+            steps = steps.select(pl.all().cum_sum())
         return cls(
-            states=steps.select(pl.all().cum_sum()).to_numpy(order="c") / GRID,
+            states=steps.to_numpy(order="c") / GRID,
             anchors=members["anchor"].to_numpy(writable=True),
             vehicle_ids=members["vehicle"].to_numpy(writable=True),
             sizes=members.select("length", "width").to_numpy(order="c", writable=True),

@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from corner_metadrive.exposure import one_in
 from corner_metadrive.render import palette
+from corner_metadrive.risk.demand import Threat, rating_of, threat_in
 from corner_metadrive.risk.measures import risk_named
 from corner_metadrive.risk.pet import Pet, min_pet
-from corner_metadrive.scene import DT, HISTORY_STRIDE, STOPPED, Floats, Scenario
+from corner_metadrive.risk.yardstick import MOST_DEMAND
+from corner_metadrive.scene import DT, HISTORY_STRIDE, STOPPED, Floats, Scenario, to_frames
 from corner_metadrive.sim.outcome import Outcome, describe_collision
 from corner_metadrive.sim.poses import poses
 
@@ -71,11 +74,31 @@ class Footage:
         """The request and what was met, in a line."""
         scenario, met = self.scenario, self.met
         request = "recorded future" if scenario.p is None else f"p={scenario.p:.4g}"
+        request = request if scenario.level is None else scenario.label()
         target = "" if scenario.target is None else f", target {scenario.target:.2f} s"
+        asked = f"{request}{target}. {self.demand}"
         if met is None or self.collided:
-            return f"{request}{target}. After {self.last * DT:.2f} s: {self.ending.lower()}"
+            return f"{asked}. After {self.last * DT:.2f} s: {self.ending.lower()}"
         ending = f". After {self.last * DT:.2f} s: {self.ending.lower()}" * bool(self.ending)
-        return f"{request}{target}. {scenario.risk.upper()} {met:.2f} s, {self.rank}{ending}"
+        return f"{asked}. {scenario.risk.upper()} {met:.2f} s, {self.rank}{ending}"
+
+    @cached_property
+    def threat(self) -> Threat:
+        return threat_in(self.scenario.history, self.scenario.positions)
+
+    @cached_property
+    def demand(self) -> str:
+        """The scenario's demand and its rarity, in words."""
+        demand, rarity, is_bound, _ = rating_of(self.scenario)
+        amount = "No brake would do" if demand >= MOST_DEMAND else f"Demand {demand:.1f} m/s²"
+        if rarity is None or not demand:
+            return amount
+        return f"{amount}, {one_in(rarity, bool(is_bound))} moments"
+
+    @property
+    def follows_threat(self) -> bool:
+        """A request by demand is about its threat, and not about whoever sets the PET."""
+        return self.scenario.level is not None and bool(self.threat.vehicle) and not self.collided
 
     @property
     def rank(self) -> str:
@@ -99,6 +122,8 @@ class Footage:
     @cached_property
     def witness(self) -> int | None:
         """The vehicle that was hit, or that sets the PET. Until a running episode has one, the script's."""
+        if self.follows_threat:
+            return self.threat.vehicle
         if self.metrics is not None:
             return self.metrics["witness"]
         return self.pet.witness or min_pet(self.scenario.positions, self.scenario.sizes).witness
@@ -134,13 +159,15 @@ class Footage:
     @property
     def shared_point(self) -> Floats | None:
         """The point that the ego and the witness cover closest in time. Contact has its own mark."""
-        return None if self.collided or self.met is None or self.pet.point is None else np.array(self.pet.point)
+        if self.collided or self.met is None or (self.follows_threat and self.pet.witness != self.witness):
+            return None
+        return None if self.pet.point is None else np.array(self.pet.point)
 
     @property
     def encounter_frame(self) -> int:
-        """When the second vehicle reaches the shared point, or else when the episode ends."""
+        """When the second vehicle reaches the shared point, or else the threat's critical moment, or the end."""
         if self.shared_point is None:
-            return self.last
+            return min(to_frames(self.threat.time), self.last) if self.follows_threat else self.last
         return min(round(self.passings[1] / DT), self.last)
 
     @property

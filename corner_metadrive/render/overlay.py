@@ -30,13 +30,17 @@ def write_overlay(picture: Image.Image, footage: Footage, index: int) -> None:
     margin, card = MARGIN * unit, (3 * CELL + 12) * unit
     _card(picture, state_cells(footage, index), margin, unit)
     _card(picture, request_cells(footage), width - margin - card, unit)
+    below = (MARGIN + CARD_HEIGHT + 4) * unit
+    stamp(picture, demand := tag(footage.demand, 13 * unit, room=card), width - margin, below, (1, 0))
     if footage.title:
-        title = tag(footage.title, 14 * unit, room=width - 2 * margin)
-        fits_between = title.width < width - 2 * card - 3 * margin
-        stamp(picture, title, width / 2, margin if fits_between else (MARGIN + CARD_HEIGHT + 6) * unit, (0.5, 0))
+        title = tag(footage.title, 14 * unit, room=width - 3 * margin - demand.width)
+        if title.width < width - 2 * card - 3 * margin:
+            stamp(picture, title, width / 2, margin, (0.5, 0))
+        else:
+            stamp(picture, title, margin, below)
 
     x = margin
-    legend = [("ego", palette.EGO), ("PET witness", palette.WITNESS)]
+    legend = [("ego", palette.EGO), ("PET witness" if footage.scenario.level is None else "threat", palette.WITNESS)]
     for name, colour in legend[: len(footage.subjects)]:
         piece = tag(name, 12 * unit, colour)
         stamp(picture, piece, x, height - margin, (0, 1))
@@ -81,13 +85,12 @@ def request_cells(footage: Footage) -> list[Cell]:
     measure = scenario.risk.upper()
     heading = f"{measure} SO FAR" if footage.metrics is None else f"MET {measure}"
     asked = (scenario.encounter or "").replace("_", " ")
-    return [
-        ("REQUEST", "none", "as recorded", "white")
-        if scenario.p is None
-        else ("REQUEST", f"p={scenario.p:.4g}", asked, "white"),
-        (f"TARGET {measure}", _seconds(scenario.target), "", "white"),
-        (heading, _seconds(met), footage.rank, palette.SHARED_POINT),
-    ]
+    outcome = (heading, _seconds(met), footage.rank, palette.SHARED_POINT)
+    if scenario.level is not None:
+        by = "demand" if scenario.requested_rarity is None else "rarity"
+        return [("REQUEST", by, asked, "white"), ("LEVEL", f"{scenario.level:.1f}", "m/s²", "white"), outcome]
+    request = ("none", "as recorded") if scenario.p is None else (f"p={scenario.p:.4g}", asked)
+    return [("REQUEST", *request, "white"), (f"TARGET {measure}", _seconds(scenario.target), "", "white"), outcome]
 
 
 def _seconds(value: float | None) -> str:

@@ -86,10 +86,15 @@ def spread_of(name: str) -> tuple[str, str]:
     return ("lower_quartile", "upper_quartile") if name == "median_percentile" else (f"{name}_low", f"{name}_high")
 
 
-def against_p(summary: pl.DataFrame, name: str, title: str, scale: float) -> Chart:
-    """One column of the summary: a curve for each `kind` of request, and the recorded futures as a level."""
-    series, known = [], summary.sort("p")
-    families = known.drop_nulls("p").group_by("kind", maintain_order=True)
+def against_request(summary: pl.DataFrame, name: str, title: str, scale: float) -> Chart:
+    """One column of the summary: a curve for each `kind` of request, and the recorded futures as a level.
+
+    The axis is p or, in a run with any request by rarity or demand, each request's median demand.
+    """
+    by_demand = summary["level"].is_not_null().any()
+    axis, label_of_axis = ("median_demand", "demand (m/s²)") if by_demand else ("p", "requested p")
+    series, known, top = [], summary.sort(axis), ticks(max(summary[axis]))[-1] if by_demand else 1.0
+    families = known.filter(pl.col("request") != RECORDED).drop_nulls(axis).group_by("kind", maintain_order=True)
     for number, ((family,), every) in enumerate(families):
         if len(rows := every.drop_nulls(name)):
             band, ends = None, spread_of(name)
@@ -97,10 +102,10 @@ def against_p(summary: pl.DataFrame, name: str, title: str, scale: float) -> Cha
                 low, high = (rows[end].fill_null(rows[name]) * scale for end in ends)
                 band = (low.to_list(), high.to_list())
             label, colour = f"requested by {family.replace(' ', ', ')}", DISTINCT[number % len(DISTINCT)]
-            series.append(Series(label, colour, rows["p"].to_list(), (rows[name] * scale).to_list(), band, dots=True))
+            series.append(Series(label, colour, rows[axis].to_list(), (rows[name] * scale).to_list(), band, dots=True))
     for level in known.filter(pl.col("request") == RECORDED)[name].drop_nulls():
-        series.append(Series("recorded futures", palette.RECORDED, [0, 1], [level * scale] * 2, dashed=True))
-    return Chart(title, "requested p", 1.0, series)
+        series.append(Series("recorded futures", palette.RECORDED, [0, top], [level * scale] * 2, dashed=True))
+    return Chart(title, label_of_axis, top, series)
 
 
 def landing(episodes: pl.DataFrame, name: str, title: str, value: str) -> Chart:
@@ -122,8 +127,10 @@ def unfolding(episodes: pl.DataFrame, name: str, title: str) -> Chart:
     requests = episodes.filter(pl.col("status") == "ok").partition_by("request", maintain_order=True)
     levels = [rows.select(pl.col("p").median()).item() for rows in requests]
     graded = (np.diff(np.sort([p for p in levels if p is not None])) > 0.08).all()  # else shades of p look alike
+    graded &= episodes["requested_demand"].is_null().all()
     for rows, p, colour in zip(requests, levels, cycle(DISTINCT)):
         so_far = np.searchsorted(rows[name].drop_nulls().sort().to_numpy(), times + DT / 2) / len(rows)
-        colour = palette.RECORDED if p is None else palette.of_request(p) if graded else colour
-        series.append(Series(rows["request"][0], colour, times.tolist(), (100 * so_far).tolist(), dashed=p is None))
+        recorded = rows["request"][0] == RECORDED
+        colour = palette.RECORDED if recorded else palette.of_request(p) if graded and p is not None else colour
+        series.append(Series(rows["request"][0], colour, times.tolist(), (100 * so_far).tolist(), dashed=recorded))
     return Chart(title, "time (s)", end + DT, series, width=580, height=230)

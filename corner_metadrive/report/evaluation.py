@@ -32,6 +32,11 @@ PEAKS: Looks = {
     for what, unit in (("acceleration", "m/s2"), ("jerk", "m/s3"))
     for ratio in ("", "_ratio")
 }
+NATURALNESS: Looks = {"generated": ("Generated", "d"), "recorded": ("Recorded", "d"), "auc": ("AUC", ".2f")} | {
+    f"{kind}{whose}": ("recorded\n%" if whose else f"{title}\n%", ".1%")
+    for kind, title in (("ahead", "Witness ahead"), ("cut_in", "Cut-in"), ("ego_lane_change", "Ego changes lane"))
+    for whose in ("", "_recorded")
+}
 LANE_CHANGES: Looks = {"futures": ("Futures", "d")} | {
     f"{who}_{how}": (f"{who.title()}\n{how}", "d") for who in ("ego", "witness") for how in ("centre", "complete")
 }
@@ -47,6 +52,7 @@ TABLES = (
     ("Table 3: what carries the request, on one noise path", "ablation", CONTROL),
     ("Table 4: realism", "realism", REALISM),
     ("Peak acceleration and jerk, 95th percentile, against recorded clips at a like percentile", "peaks", PEAKS),
+    ("Told from recorded futures of a like percentile (an AUC of 0.5 is chance)", "naturalness", NATURALNESS),
     ("Table 5: TTC requests", "ttc", CONTROL),
     ("Table 8: lane changes", "lane_changes", LANE_CHANGES),
     ("How far apart futures end, in metres (RMS over vehicles)", "variety", VARIETY),

@@ -14,7 +14,7 @@ from corner_metadrive.report import charts
 from corner_metadrive.report.playback import playable
 from corner_metadrive.runs.folder import REPORT
 from corner_metadrive.runs.run import Run
-from corner_metadrive.runs.summary import PERCENTILE, at_cap
+from corner_metadrive.runs.summary import PERCENTILE, at_cap, median_rarity
 from corner_metadrive.scene import DT
 from corner_metadrive.storage import write_whole
 
@@ -42,6 +42,9 @@ MEASURES = {
 COLUMNS = {
     "episode_id": ("Episode", None),
     "status": ("Status", None),
+    "demand": ("Demand (m/s²)", 2),
+    "rarity": ("Rarity: 1 in", 0),
+    "threat": ("Threat", None),
     "target": ("Target (s)", 2),
     "pet": ("PET (s)", 2),
     "percentile": ("Percentile met", 3),
@@ -56,7 +59,7 @@ COLUMNS = {
     "min_ttc": ("Least TTC (s)", 1),
     "rear_tet": ("Rear TET (s)", 2),
 }
-FILTERED_BY = ("request", "request_met", "hard_brake", "error")
+FILTERED_BY = ("request", "request_met", "hard_brake", "error", "rarity_is_bound")
 
 
 def write_report(run: Run | str | Path, comparison: Comparison | None = None) -> Path:
@@ -67,6 +70,7 @@ def write_report(run: Run | str | Path, comparison: Comparison | None = None) ->
     cases = _cases(comparison) if comparison else {}
     named = {case.episode_id for listed in cases.values() for case in listed[:CASES]}
     never = [name for name in MEASURES if summary[name].max() == 0]
+    drawn = [name for name in MEASURES if name not in never and summary[name].is_not_null().any()]
     firsts = episodes.unique("request", keep="first", maintain_order=True).select("request", "episode_id").iter_rows()
     kinds = {request: run.scenario(name).label(with_value=False) for request, name in firsts}
     by_kind = summary.filter(~pl.col("scripted_crash")).with_columns(kind=pl.col("request").replace_strict(kinds))
@@ -80,11 +84,12 @@ def write_report(run: Run | str | Path, comparison: Comparison | None = None) ->
         cases=cases,
         most_cases=CASES,
         summary=summary.to_dicts(),
+        median_rarity=median_rarity,
         measures=MEASURES,
         spread_of=charts.spread_of,
         columns=COLUMNS,
         requests=episodes["request"].unique(maintain_order=True),
-        curves=[charts.against_p(by_kind, name, *MEASURES[name][:2]) for name in MEASURES if name not in never],
+        curves=[charts.against_request(by_kind, name, *MEASURES[name][:2]) for name in drawn],
         never=[MEASURES[name][0] for name in never],
         landings=[
             charts.landing(episodes, "generated_percentile", "Realized by the generator", "generated_value"),

@@ -34,6 +34,10 @@ def gives_encounter(encounter: str, positions: Floats, sizes: Floats, road: Road
     kind = encounter_type(positions, sizes, road, pet)
     if encounter != "lead_brake" or kind != "leader":
         return kind == encounter
-    x = positions[pet.witness, : int((pet.ego_time or 0.0) / DT) + 1, 0]
+    return brakes(positions[pet.witness, : int((pet.ego_time or 0.0) / DT) + 1, 0])
+
+
+def brakes(x: Floats) -> bool:
+    """Whether a vehicle that drives this far along the road, frame by frame, counts as a braking leader."""
     speeds = (x[SPAN:] - x[:-SPAN]) / (SPAN * DT)
     return bool((speeds[:-BRAKE_FRAMES] - speeds[BRAKE_FRAMES:] >= BRAKE_DROP).any())

@@ -7,7 +7,7 @@ import numpy as np
 from corner_metadrive.errors import InputError, check_choice
 from corner_metadrive.options import OPTIONS
 from corner_metadrive.risk.kinematics import Kinematics
-from corner_metadrive.scene import RECORDED, Floats, History
+from corner_metadrive.scene import BY_DEMAND, RECORDED, Floats, History
 
 ANCHORS = 5  # guesses at each vehicle's value that a reference starts from
 # A measure's name is also a keyword of requests, a key of suites and a setting of runs.
@@ -74,7 +74,7 @@ RISKS: dict[str, Risk] = {}
 def register(measure: type[Risk]) -> type[Risk]:
     """From now on, fits learn a reference of this measure, and requests can name it."""
     name = measure.name
-    taken = [*RESERVED, RECORDED, *OPTIONS, *(each.name for each in RISKS.values() if each.built_in)]
+    taken = [*RESERVED, *BY_DEMAND, RECORDED, *OPTIONS, *(each.name for each in RISKS.values() if each.built_in)]
     if not (name.isidentifier() and name.islower()) or name in taken:
         raise InputError(f"A measure cannot be called {name!r}. Choose a lower-case word that is not in use.")
     RISKS[name] = measure()

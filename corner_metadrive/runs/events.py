@@ -13,5 +13,9 @@ AVOIDABLE_AT_FAULT = AT_FAULT & col("avoidable").fill_null(False)
 EVENTS = {
     "collision": COLLIDED,
     **{name: col(name) for name in ("rear_collision", "at_fault", "avoidable", "off_road", "hard_brake")},
+    "at_fault_front": AT_FAULT & (col("collision") == "front").fill_null(False),
     "pet_under_1s": (col("pet") < 1).fill_null(False),
 }
+# What a search or an estimate can take for failing. An episode that cannot be driven always fails.
+FAILURES = {"fault": AVOIDABLE_AT_FAULT | OFF_ROAD, **EVENTS, "pet_under_1s": EVENTS["pet_under_1s"] | OFF_ROAD}
+FAILURES = {name: (event | BROKEN).fill_null(False) for name, event in FAILURES.items()}

@@ -101,6 +101,11 @@ class Journal:
             places.setdefault(part, set()).add(place)
         return places
 
+    def table(self, parts: int) -> pl.DataFrame:
+        """The rows of the first so many parts."""
+        rows = self._database.execute("SELECT json FROM episodes WHERE part < ? ORDER BY part, place", [parts])
+        return episode_table([json.loads(row) for (row,) in rows])
+
     def add(self, part: int, results: Iterable[tuple[int, Result]]) -> None:
         with self._database:
             for place, result in results:

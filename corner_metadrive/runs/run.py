@@ -11,20 +11,22 @@ import numpy as np
 import polars as pl
 
 from corner_metadrive.errors import InputError, printable
+from corner_metadrive.notices import Notice
 from corner_metadrive.runs import summary
 from corner_metadrive.runs.events import AT_FAULT, AVOIDABLE_AT_FAULT, BROKEN, COLLIDED, OFF_ROAD
 from corner_metadrive.runs.inputs import Input
-from corner_metadrive.runs.rows import SCHEMA
+from corner_metadrive.runs.rows import SCHEMA, episode_table
 from corner_metadrive.scenario_store import ScenarioFolder, from_bytes, read_scenarios, read_table
-from corner_metadrive.scene import Scenario
+from corner_metadrive.scene import TAIL, Scenario
 from corner_metadrive.sim.metrics import later_brake_time
-from corner_metadrive.sim.outcome import Outcome
+from corner_metadrive.sim.outcome import Outcome, request_columns
 
 MANIFEST = "run.json"  # written last: a folder without it is no run
 JOURNAL = "unfinished.sqlite"
 EPISODES = "episodes.parquet"
 TRACKS_SCHEMA = {"ego": bytes, "others": bytes, "traceback": str}
 EGO_COLUMNS = 5
+URGENT = ["cut_in", "lead_brake"]  # release 0.1 made these harsher in the tail than their percentile says
 
 
 def part_name(kind: str, part: int) -> str:
@@ -48,11 +50,10 @@ class Run(ScenarioFolder):
         self.format: int = self.manifest["format"]
         self.episodes = read_table(self.file(EPISODES))
         self.settings: dict[str, Any] = self.manifest["settings"]
+        if "demand" not in self.episodes.columns:
+            self._migrate_request_columns()
         if self.format == 1:
             self._migrate_format_1()
-        if (self.episodes["history"] == -1).any():  # as all histories from outside a library were once stored
-            numbers = [each.history.number for file in self.scenario_files() for each in read_scenarios(file)]
-            self.episodes = self.episodes.with_columns(history=pl.Series(numbers))
         self.planner: str = self.settings["planner"]
         self._starts = np.cumsum([0, *self.manifest["parts"]])
         self._parts: dict[int, tuple[list[Scenario], pl.DataFrame]] = {}  # the one that was read last
@@ -118,6 +119,16 @@ class Run(ScenarioFolder):
             return []
         arguments = (f"{name}={json.dumps(value)}" for name, value in self.settings["planner_args"].items())
         return ["--planner", planner, *(word for each in arguments for word in ("--planner-arg", each))]
+
+    def _migrate_request_columns(self) -> None:
+        """Earlier tables have no demand, and -1 for every history from outside a library. The scenarios tell both."""
+        rows = [request_columns(each) for file in self.scenario_files() for each in read_scenarios(file)]
+        known = self.episodes.drop("history")
+        added = episode_table(rows).select("history", *(name for name in rows[0] if name not in self.episodes.columns))
+        self.episodes = known.hstack(added)
+        self.episodes = self.episodes.select(name for name in SCHEMA if name in self.episodes.columns)
+        if self.episodes.select(((pl.col("p") > TAIL) & pl.col("requested_encounter").is_in(URGENT)).any()).item():
+            self.notices += [Notice.of("Its encounters beyond p = 0.95 are rarer than their p", "see their demand.")]
 
     def _migrate_format_1(self) -> None:
         """It kept only the first hard brake, but the tracks hold them all. Its impact speeds are unknown."""

@@ -4,12 +4,13 @@ from typing import Any
 
 import polars as pl
 
+from corner_metadrive.exposure import one_in
 from corner_metadrive.risk.measures import risk_named
 from corner_metadrive.runs.events import BROKEN, EVENTS
 from corner_metadrive.scene import HORIZON, RECORDED, TOLERANCE
 from corner_metadrive.sim.metrics import TAKEOVER
 from corner_metadrive.stats import cluster_means, half_width, share_bounds
-from corner_metadrive.text_table import Looks, figures_table
+from corner_metadrive.text_table import Looks, cell, figures_table, text_table
 
 PERCENTILE = (pl.col("percentile_low") + pl.col("percentile_high")) / 2  # as `percentile`, but in any run format
 AT_REQUEST = ~pl.col("no_encounter") & ((PERCENTILE - pl.col("p")).abs() <= TOLERANCE)
@@ -23,8 +24,6 @@ QUARTILES = {"lower_quartile": 0.25, "median_percentile": 0.5, "upper_quartile":
 SCRIPTED_CRASH = ", target 0"
 
 _REACH = {
-    "episodes": ("Episodes", "d"),
-    "request_met": ("Generated\nas asked %", ".1%"),
     "at_request": (f"Met within\n{TOLERANCE:g} %", ".1%"),
     "no_encounter": ("No\nencounter %", ".1%"),
     "lower_quartile": ("Percentile met:\nlower quartile", ".3f"),
@@ -81,6 +80,11 @@ def _summary_row(rows: pl.DataFrame) -> dict[str, Any]:
         "at_request": driven.drop_nulls("p").select(AT_REQUEST.fill_null(False).mean()).item(),
         **{name: driven.select(PERCENTILE.quantile(level, "linear")).item() for name, level in QUARTILES.items()},
         "median_pet": driven["pet"].median(),
+        # Of the middle episode, so that the three belong together.
+        **{f"median_{name}": rows.sort("demand")[name][len(rows) // 2] for name in ("demand", "rarity")},
+        "rarity_is_bound": rows.sort("demand")["rarity_is_bound"][len(rows) // 2],
+        "level": rows["requested_demand"].median(),
+        "highest_demand": rows["demand"].max(),
     }
     values = driven.select(**{name: value.cast(pl.Float64).fill_null(0) for name, value in MEANS.items()})
     clusters, histories = driven["cluster"].n_unique(), driven["history"].n_unique()
@@ -102,8 +106,13 @@ def _summary_row(rows: pl.DataFrame) -> dict[str, Any]:
 def describe(episodes: pl.DataFrame) -> str:
     table = summarise(episodes)
     outcomes = _OUTCOMES | {name: look for name, look in _IF_ANY.items() if table[name].sum()}
-    lines = [_columns(table, _REACH), "", _columns(table, outcomes), ""]
-    lines += ["The planner replaces the generated ego, so the percentile that it meets differs from the request."]
+    lines = [_demands(table), "", _columns(table, outcomes), ""]
+    lines += [
+        "Demand is the braking that a scenario asks of a fixed driver; rarity, how often this traffic asks as much."
+    ]
+    if table["p"].is_not_null().any():
+        lines = [_columns(table.filter(pl.col("level").is_null()), _REACH), "", *lines]
+        lines += ["The planner replaces the generated ego, so the percentile that it meets differs from the request."]
     lines += [f"A hard brake at the takeover begins within {TAKEOVER:g} s: it answers the history, not the future."]
     if (episodes["duration"] > HORIZON).any():
         lines += ["Rear collisions, hard brakes, PET and TET cover the script, and not what is driven after it."]
@@ -119,6 +128,23 @@ def describe(episodes: pl.DataFrame) -> str:
     if len(aimed := table.drop_nulls("rollouts")):
         lines += ["", "Aimed at the planner:", _columns(aimed, _AIMING)]
     return "\n".join(lines)
+
+
+def median_rarity(row: dict[str, Any]) -> str:
+    """Of a row of the summary, in words."""
+    return "-" if row["median_rarity"] is None else one_in(row["median_rarity"], row["rarity_is_bound"])
+
+
+def _demands(table: pl.DataFrame) -> str:
+    headings = ["Request", "Episodes", "Generated\nas asked %", "Median\ndemand m/s²", "Its\nrarity", "Highest\ndemand"]
+    rows = (
+        [
+            row["request"], str(row["episodes"]), cell(row["request_met"], ".1%"), f"{row['median_demand']:.2f}",
+            median_rarity(row), f"{row['highest_demand']:.2f}",
+        ]
+        for row in table.iter_rows(named=True)
+    )  # fmt: skip
+    return text_table(headings, rows)
 
 
 def _columns(table: pl.DataFrame, looks: Looks) -> str:

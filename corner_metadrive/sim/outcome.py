@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from corner_metadrive.risk.demand import rating_of
 from corner_metadrive.risk.encounter import encounter_type
 from corner_metadrive.risk.measures import risk_named
 from corner_metadrive.risk.pet import Pet, min_pet
@@ -24,6 +25,8 @@ SCHEMA: dict[str, type] = {
     "episode_id": str, "history": int, "cluster": str, "vehicles": int, "p": float, "draw": int, "risk": str,
     "requested_encounter": str, "request_met": bool, "target": float, "generated_value": float,
     "generated_percentile": float, "generated_percentile_low": float, "generated_percentile_high": float,
+    "requested_rarity": float, "requested_demand": float, "demand": float, "rarity": float, "rarity_is_bound": bool,
+    "threat": str,
     "status": str, "duration": float, "pet": float, "value": float, "percentile": float, "percentile_low": float,
     "percentile_high": float, "encounter": str, "witness": int, "collision": str, "rear_collision": bool,
     "contact_time": float, "closing_speed": float, "impact_speed": float, "at_fault": bool, "fault_rule": str,
@@ -76,6 +79,9 @@ def request_columns(scenario: Scenario) -> dict[str, Any]:
         "generated_percentile": scenario.realized if scenario.ranked else None,
         "generated_percentile_low": low,
         "generated_percentile_high": high,
+        "requested_rarity": scenario.requested_rarity,
+        "requested_demand": scenario.level,
+        **rating_of(scenario)._asdict(),
     }
 
 

@@ -1,161 +1,140 @@
-"""How often events would happen in natural traffic, from a sweep that oversamples the tail (paper section 6).
-
-Under a calibrated reference a natural future's percentile is uniform, so a stratum of p weighs as much as it is wide.
-"""
+"""How often a planner would fail in natural traffic: its failures at each demand, weighed by how often that comes."""
 
 from dataclasses import dataclass
-from itertools import pairwise, product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from corner_metadrive.errors import InputError, check_count
+from corner_metadrive.errors import InputError, check_choice, check_count
 from corner_metadrive.options import RunOptions
-from corner_metadrive.request import RequestGrid, check_episodes, in_parts
-from corner_metadrive.risk.scores import expected_pit
-from corner_metadrive.runs.events import EVENTS
+from corner_metadrive.request import RequestGrid, in_parts
+from corner_metadrive.risk.demand import threat_in
+from corner_metadrive.risk.precursors import precursors
+from corner_metadrive.risk.yardstick import tracks_of
+from corner_metadrive.runs.events import BROKEN, EVENTS, FAILURES
 from corner_metadrive.runs.folder import RATES
 from corner_metadrive.runs.run import Run
 from corner_metadrive.scenario_store import write_table
-from corner_metadrive.scene import HORIZON, RECORDED, Floats, Scenario
-from corner_metadrive.stats import cluster_means, half_width, share_bounds
+from corner_metadrive.scene import HORIZON, Floats, History
+from corner_metadrive.studies.allocation import Allocation, Candidates
+from corner_metadrive.studies.coping import TOLERANCE, Coping, check_tolerance
+from corner_metadrive.studies.rates import Weighing
 from corner_metadrive.text_table import text_table
 from corner_metadrive.workers.runner import Content, Runner
 
-EDGES = np.array([0.0, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 1.0])
-WIDTHS = np.diff(EDGES)
-STRATA = [f"p={low:g}-{high:g}" for low, high in pairwise(EDGES)]
-RESOLUTION = 1e-6  # of the percentiles that are drawn
-DEFAULT_HISTORIES = 500
-COUNTABLE = 10  # recorded episodes with the event; with fewer, they cannot check the estimate
+if TYPE_CHECKING:
+    from corner_metadrive.library.library import Library
+
+DEFAULT_EPISODES = 4000
+WEIGHTED = "moment"  # the run's request: not "recorded", which would pass for a fair sample
 
 ASSUMPTIONS = f"""\
-Rates are per episode of {HORIZON:g} s, with 95 % intervals over clusters of histories. They assume that
-- the held-out histories stand for the traffic that you care about;
-- the reference is calibrated, so that the percentile of a natural future is uniform;
-- generated futures are like the natural ones of the same percentile, in all that matters to the event;
-- the other drivers keep to the traffic model, whatever the planner does.
-The intervals cover sampling only. Replaying the recorded futures checks the second and the third."""
+Rates are per episode of {HORIZON:g} s, with 95 % intervals over clusters of traffic. They assume that
+- the library's recordings, in their mix of kinds of traffic, stand for the traffic that you care about;
+- the other drivers do what they were recorded doing, unless reactive traffic makes them brake;
+- the planner would be where the recorded drivers were. It takes over from one in each episode, so a rate by distance
+  leaves out the gaps that it would keep of its own accord, and whatever builds up over longer than an episode.
+Calm moments are driven sparsely. A failure there that is rarer than {{unseen}} can be missed altogether.
+The run favours danger: its own summary is not a rate in natural traffic."""
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """`rates` has a row per event. `strata` has one per event and stratum, to show where a disagreement arises."""
+    """`rates` has a row per event. `weights` says how many moments each episode of `run` stands for."""
 
     rates: pl.DataFrame
-    strata: pl.DataFrame
+    coping: Coping
+    weights: Floats
+    unseen: float  # the rate that a failure in calm moments may have, and yet show in no episode
     run: Run
 
     def __str__(self) -> str:
-        episodes, recorded = self.run.episodes, self.run.episodes["p"].null_count()
-        title = f"{self.run.planner}: {len(episodes) - recorded} generated, {recorded} recorded"
-        lines = [*self.run.notices, title, ""]
-        headings = ["Event", "Estimate\n%", "Interval\n%", "Recorded\n%", "Recorded\nevents", "Check"]
-        lines += [text_table(headings, map(_cells, self.rates.iter_rows(named=True)))]
-        for row in self.rates.filter(~pl.col("check").is_in(["agrees", "too rare"])).iter_rows(named=True):
-            lines += ["", _explanation(row, self.strata.filter(event=row["event"]))]
-        counts = {
-            "episodes could not be driven, and are left out": (episodes["status"] != "ok").sum(),
-            "requests were missed, and count in the stratum that was asked for": (~episodes["request_met"]).sum(),
-            "requests had a target of 0 s, and count as the crashes that they script": episodes["scripted_crash"].sum(),
-        }
-        return "\n".join([*lines, "", *(f"{count} {what}." for what, count in counts.items() if count), ASSUMPTIONS])
+        episodes = self.run.episodes
+        title = f"{self.run.planner}: {len(episodes):,} episodes, which stand for {self.weights.sum():,.0f} moments"
+        headings = ["Event", "Episodes\nwith it", "Rate\n%", "Interval\n%", "Per\n1,000 km", "Interval"]
+        lines = [*self.run.notices, title, f"It {self.coping.answer}.", "", str(self.coping), ""]
+        lines += [text_table(headings, map(_cells, self.rates.iter_rows(named=True))), ""]
+        if broken := len(episodes.filter(BROKEN)):
+            lines += [
+                f"{broken} episodes could not be driven. They are failures in the curve, and in none of the rates."
+            ]
+        return "\n".join([*lines, ASSUMPTIONS.format(unseen=f"{100 * self.unseen:.2f} %")])
 
 
-def estimate(planner: Any = "idm-mobil", *, histories: int | None = None, draws: int = 1, **options: Any) -> Estimate:
-    """Drive `draws` futures in each stratum of each sampled history, and all the recorded futures of the pool.
+def estimate(
+    planner: Any = "idm-mobil",
+    *,
+    histories: int = DEFAULT_EPISODES,
+    failure: str = "at_fault",
+    tolerance: float = TOLERANCE,
+    **options: Any,
+) -> Estimate:
+    """Drive the recorded futures of so many of the library's moments, chosen to pin down how often `failure` happens.
 
     `options` are those of `RunOptions`.
     """
-    draws = check_count("draws", draws)
+    check_choice("failure", failure, FAILURES)
+    count, tolerance = check_count("histories", histories), check_tolerance(tolerance)
     with Runner(planner, RunOptions.of(options, aim="generated", drive_on=False)) as runner:
-        library, random = runner.library, np.random.default_rng(runner.options.seed)
-        pool = library.pool(runner.options.split)
-        count = min(DEFAULT_HISTORIES, len(pool)) if histories is None else histories
-        check_episodes(len(pool) + check_count("histories", count, most=len(pool)) * draws * len(STRATA))
-        # Not the balanced sample of a sweep: that would give rare kinds of history too much weight.
-        chosen = [pool[int(index)] for index in np.sort(random.choice(len(pool), count, replace=False))]
-        grids = [RequestGrid(list(pool))]
-        for history, draw in product(chosen, range(draws)):
-            percentiles = random.uniform(EDGES[:-1] + RESOLUTION, EDGES[1:] - RESOLUTION).round(6)
-            grids.append(RequestGrid([history], "p", percentiles.tolist(), [draw]))
-        settings = runner.origin(chosen) | {"strata": EDGES.tolist(), "draws": draws}
-        notices = library.notices + library.tail_notices([EDGES[-2:].mean()])
-        run = runner.run(Content(notices, settings, requested=in_parts(grids), label=_stratum), reuse=True)
-    result = Estimate(*weigh(run.episodes), run)
-    write_table(run.path / RATES, result.rates)
-    return result
+        library = runner.library
+        moments, candidates = candidates_of(library, runner.options.split)
+        allocation = Allocation(candidates, count, runner.options.seed)
+
+        def parts(rows: np.ndarray) -> list[list[RequestGrid]]:
+            return in_parts([RequestGrid([moments[row] for row in rows])]) if len(rows) else []
+
+        def second_stage(episodes: pl.DataFrame) -> np.ndarray:
+            return allocation.second(episodes.select(FAILURES[failure]).to_series().to_numpy().astype(float))
+
+        settings = runner.origin(moments[row] for row in allocation.first) | {"estimate": failure, "episodes": count}
+        content = Content(
+            library.notices, settings, requested=parts(allocation.first), label=lambda _: WEIGHTED,
+            then=lambda episodes: parts(second_stage(episodes)),
+        )  # fmt: skip
+        run = runner.run(content, reuse=True)
+    second_stage(run.episodes.head(len(allocation.first)))  # again, since a finished run is not driven
+    if run.episodes["history"].to_list() != [moments[row].id for row in allocation.driven]:
+        raise InputError(f"{run.path} holds other episodes than this estimate would choose now. Give --overwrite.")
+    if len(run.episodes.filter(BROKEN)) == len(run.episodes):
+        raise InputError(f"No episode could be driven, so there is no estimate: {run.episodes['error'][0]}")
+    episodes, counted = run.episodes.with_columns(weight=allocation.weights), library.tally(runner.options.split)
+    write_table(run.path / RATES, rates := _rates(episodes.filter(~BROKEN), counted))
+    weighing = _weighing(episodes, counted)
+    curve = episodes.select("demand", "cluster", failed=FAILURES[failure], weight=weighing.weights, band=weighing.bands)
+    coping, unseen = Coping.of(curve, tolerance, library.exposure), weighing.share(np.zeros(len(episodes)))[2]
+    return Estimate(rates, coping, weighing.weights, unseen, run)
 
 
-def weigh(episodes: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The tables of an `Estimate`, from episodes whose requests are the strata and the recorded futures."""
-    driven = episodes.filter(status="ok")
-    member = driven["request"].to_numpy()[:, None] == np.array([*STRATA, RECORDED])
-    if not member.any(axis=0).all():
-        raise InputError(f"Too few episodes could be driven for an estimate: {episodes['error'].drop_nulls()[0]}")
-    recorded, clusters = member[:, -1], driven["cluster"].to_numpy()
-    sampled_clusters, sampled_histories = (driven[name].filter(~recorded).n_unique() for name in ("cluster", "history"))
-    # Each recorded future's share in each stratum: one at an atom is spread over the percentiles that it may have.
-    low, high = (driven[f"generated_percentile_{end}"].to_numpy()[recorded] for end in ("low", "high"))
-    natural = np.diff(expected_pit(low, high, EDGES[1:-1]), prepend=0.0, append=1.0)
+def candidates_of(library: "Library", split: str) -> tuple[list[History], Candidates]:
+    moments, futures, weights = library.fair_sample(split)
+    demands, signs = [], []
+    for history, future in zip(moments, futures, strict=True):
+        demands.append(threat_in(history, future).demand)
+        speed, sizes = history.velocities[0, -1, 0], history.sizes.copy()
+        signs.append(precursors(tracks_of(history.positions, future), speed, sizes))
+    clusters = np.unique([history.cluster for history in moments], return_inverse=True)[1]
+    return moments, Candidates(weights, np.array(demands), np.array(signs), clusters)
 
-    rates, strata = [], []
+
+def _weighing(episodes: pl.DataFrame, counted: pl.DataFrame) -> Weighing:
+    demands, weights, clusters = (episodes[name].to_numpy() for name in ("demand", "weight", "cluster"))
+    return Weighing(demands, weights, clusters, counted)
+
+
+def _rates(driven: pl.DataFrame, counted: pl.DataFrame) -> pl.DataFrame:
+    """A row for each event: its rate by episode and by distance, with intervals, and how many episodes had it."""
+    weighing, rows = _weighing(driven, counted), []
+    metres = max(float(np.average(driven["progress"].abs(), weights=weighing.weights)), 1e-9)
     for event, happens in EVENTS.items():
-        happened = driven.select(happens.cast(pl.Float64)).to_series().to_numpy()
-        values = np.where(member, happened[:, None], np.nan)
-        means, resampled = np.nanmean(values, axis=0), cluster_means(values, clusters)
-        rate, count, rates_resampled = float(means[:-1] @ WIDTHS), happened[recorded].sum(), resampled[:, :-1] @ WIDTHS
-        bounds = share_bounds(rate, half_width(rates_resampled, sampled_clusters), sampled_histories)
-        # Both come from the same traffic, so their difference is known better than either.
-        margin = half_width(rates_resampled - resampled[:, -1], sampled_clusters)
-        check = "agrees" if abs(rate - means[-1]) <= margin else "agrees, but biased"
-        check = check if bounds[0] <= means[-1] <= bounds[1] else "DISAGREES"
-        rates.append(
-            {
-                "event": event,
-                "rate": rate,
-                "low": bounds[0],
-                "high": bounds[1],
-                "recorded": means[-1],
-                "recorded_events": int(count),
-                "recorded_clusters": len(set(clusters[recorded & (happened > 0)])),
-                "check": "too rare" if count < COUNTABLE else check,
-                "difference_margin": margin,
-            }
-        )
-        strata.append(_by_stratum(event, means[:-1], natural, happened[recorded]))
-    return pl.DataFrame(rates), pl.concat(strata)
-
-
-def _by_stratum(event: str, generated: Floats, natural: Floats, happened: Floats) -> pl.DataFrame:
-    with np.errstate(invalid="ignore"):
-        recorded = happened @ natural / natural.sum(axis=0)
-    columns = {"weight": WIDTHS, "recorded_weight": natural.mean(axis=0), "rate": generated, "recorded": recorded}
-    return pl.DataFrame({"event": event, "stratum": STRATA, **columns}).fill_nan(None)
-
-
-def _stratum(scenario: Scenario) -> str:
-    return RECORDED if scenario.p is None else STRATA[int(np.searchsorted(EDGES, scenario.p)) - 1]
+        happened = driven.select(happens).to_series().to_numpy()
+        shares = dict(zip(("rate", "low", "high"), weighing.share(happened), strict=True))
+        by_distance = {f"{name}_per_1000_km": share * 1e6 / metres for name, share in shares.items()}
+        rows.append({"event": event, **shares, **by_distance, "episodes": int(happened.sum())})
+    return pl.DataFrame(rows)
 
 
 def _cells(row: dict[str, Any]) -> list[str]:
-    rate, low, high, recorded = (f"{100 * row[name]:.2f}" for name in ("rate", "low", "high", "recorded"))
-    return [row["event"], rate, f"{low} to {high}", recorded, str(row["recorded_events"]), row["check"]]
-
-
-def _explanation(row: dict[str, Any], strata: pl.DataFrame) -> str:
-    """Split the difference exactly in two: from the weights of the strata, and from the rates within them."""
-    difference = row["rate"] - row["recorded"]
-    calibration = ((strata["weight"] - strata["recorded_weight"]) * strata["rate"]).sum()
-    within = strata["recorded_weight"] * (strata["rate"] - strata["recorded"]).fill_null(0)
-    most = strata.row(within.abs().arg_max() or 0, named=True)
-    chance = "within" if abs(difference) <= row["difference_margin"] else "beyond"
-    return (
-        f"{row['event']} is {100 * difference:+.2f} points from the recorded futures, which is {chance} "
-        f"chance (±{100 * row['difference_margin']:.2f}). "
-        f"Their events lie in {row['recorded_clusters']} clusters.\n"
-        f"  {100 * float(calibration):+z.2f} from calibration: recorded futures fill the strata unevenly.\n"
-        f"  {100 * float(within.sum()):+z.2f} from futures unlike the recorded ones of their percentile; most at "
-        f"{most['stratum']}, {100 * most['rate']:.1f} % against {100 * (most['recorded'] or 0):.1f} %."
-    )
+    rate, low, high = (f"{100 * row[name]:.3f}" for name in ("rate", "low", "high"))
+    each, least, most = (f"{row[f'{name}_per_1000_km']:,.1f}" for name in ("rate", "low", "high"))
+    return [row["event"], str(row["episodes"]), rate, f"{low} to {high}", each, f"{least} to {most}"]

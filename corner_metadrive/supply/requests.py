@@ -1,107 +1,133 @@
 """Which scenario comes next: a fresh draw from a library, or one of a frozen set."""
 
 import copy
-import inspect
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import EllipsisType
 from typing import Any
 
 import numpy as np
 
-from corner_metadrive.distribution import check_percentile
 from corner_metadrive.errors import InputError, check_choice
 from corner_metadrive.library.library import Library
 from corner_metadrive.notices import Notice
-from corner_metadrive.request import Request
-from corner_metadrive.risk.measures import risk_named
-from corner_metadrive.scene import DEFAULT_RISK, History, Scenario
+from corner_metadrive.request import Request, RequestGrid, measure_of
+from corner_metadrive.scene import BY_DEMAND, DEFAULT_RISK, History, Scenario
+from corner_metadrive.supply.asks import SCALES, Ask, Scale, Values
 from corner_metadrive.supply.deck import Deck
 from corner_metadrive.supply.sources import child_safe_torch, load_frozen, load_histories
 
-Percentiles = float | Sequence[float | None] | Callable[..., float | None] | None
 DEFAULT_P = 0.9
 DRAWS = 2**31
-RESET_OPTIONS = ("history", "p", "draw", "scenario")
-FROZEN_P = "Frozen scenarios have their p already. Leave out `p`, or `suite` and `scenarios`."
+RESET_OPTIONS = ("history", *SCALES, "draw", "scenario")
+FROZEN_P = (
+    "Frozen scenarios have their request already. Leave out `p`, `rarity` and `demand`, or `suite` and `scenarios`."
+)
 
 
 class Requests:
     """The requests of an env, one for each reset, and the scenarios that they give.
 
-    `p` is a number, a list to draw from, a function (of nothing, or of a random generator), or None for the recorded
-    future; it is 0.9 if left out. `scenarios` or `suite` replace the library: each plays once per shuffled pass.
+    One of `p`, `rarity` and `demand` is given, as `Ask` describes; by default, p=0.9. `scenarios` or `suite` replace
+    the library: each plays once per shuffled pass.
     """
 
     def __init__(
         self,
-        p: Percentiles | EllipsisType = ...,
+        p: Values | EllipsisType = ...,
         data: str | Path | Library | None = None,
         split: str = "dev",
         risk: str = DEFAULT_RISK,
         encounter: str | None = None,
         scenarios: Sequence[Scenario] | None = None,
         suite: str | Path | None = None,
+        rarity: Values = None,
+        demand: Values = None,
     ) -> None:
-        risk_named(risk).check_encounter(encounter)
+        ask = Ask.among({"rarity": rarity, "demand": demand} | ({} if p is ... else {"p": p}))
+        measure_of([ask.by if ask else "p"], risk, encounter)
         if sum(source is not None for source in (data, scenarios, suite)) > 1:
             raise InputError("Give only one of `data`, `scenarios` and `suite`.")
         self.notices: list[Notice] = []  # what a user should know of the traffic
         if suite is not None:
             scenarios, self.notices = load_frozen(suite)
         self.frozen = None if scenarios is None else [_checked_scenario(scenario) for scenario in scenarios]
-        self.p: Percentiles = DEFAULT_P if p is ... else self.checked(p)
-        self.risk, self.encounter = risk, encounter
+        self.risk, self.encounter, self.split = risk, encounter, split
         self._deck = Deck(len(self.frozen or ()))
         if self.frozen is None:
             self.library, self.histories = load_histories(data, split, risk, encounter)
             self.notices = self.library.notices
+        self.ask = ask or Ask("p", DEFAULT_P)
+        if ask or self.frozen is None:
+            self.checked(self.ask)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Requests":
         """The library, its histories and frozen scenarios never change, so copies share them."""
         twin = memo[id(self)] = copy.copy(self)
-        twin.p, twin._deck = copy.deepcopy((self.p, self._deck), memo)
+        twin.ask, twin._deck = copy.deepcopy((self.ask, self._deck), memo)
         return twin
 
-    def checked(self, p: Any) -> Percentiles:
-        """A new value for `p`, or a refusal."""
+    def checked(self, ask: Ask) -> Ask:
+        """A new request for later resets, or a refusal."""
         if self.frozen is not None:
             raise InputError(FROZEN_P)
-        if isinstance(p, list | tuple | np.ndarray) and np.ndim(p) == 1 and len(p):
-            return tuple(_one_percentile(each) for each in p)
-        return p if callable(p) else _one_percentile(p)
+        measure_of([ask.by], self.risk, self.encounter)
+        if ask.by in BY_DEMAND:
+            self.library.levels  # noqa: B018  (refuses a library that needs a refit)
+        elif not self.histories:
+            raise self._nothing_fits()
+        return ask
 
     def restart(self, seed: int) -> None:
         """Begin a new pass over frozen scenarios, so that what follows depends only on the seed and its generator."""
         self._deck = Deck(len(self.frozen or ()), seed)
 
-    def choose(self, rng: np.random.Generator, p: Percentiles, options: Mapping[str, Any] | None) -> Request | Scenario:
-        """Settle one reset. `options` pin its history, p and draw, or give the scenario itself."""
+    def choose(self, rng: np.random.Generator, ask: Ask, options: Mapping[str, Any] | None) -> Request | Scenario:
+        """Settle one reset. `options` pin its history, request and draw, or give the scenario itself."""
         options = options or {}
         for name in options:
             check_choice("reset option", name, RESET_OPTIONS)
         if "scenario" in options:
             if len(options) > 1:
-                raise InputError("The reset option 'scenario' settles the history, p and draw. Give it alone.")
+                raise InputError("The reset option 'scenario' settles the history, request and draw. Give it alone.")
             return _checked_scenario(options["scenario"])
         if self.frozen is not None:
             if options or not self.frozen:
                 raise InputError("An env that was given scenarios or a suite plays those, or the option 'scenario'.")
             return self.frozen[self._deck.deal(rng)]
-        history = options["history"] if "history" in options else self.histories[rng.integers(len(self.histories))]
-        draw = options["draw"] if "draw" in options else int(rng.integers(DRAWS))
-        p = _pick(self.checked(options["p"]) if "p" in options else p, rng)
-        history = history if isinstance(history, History) else self.library.history(history)
-        return Request(history, "p", p, draw, self.risk, self.encounter) if p else Request(history, risk=self.risk)
+        ask = self.checked(pinned) if (pinned := Ask.among(options)) else ask
+        history = options.get("history")
+        if "history" not in options and ask.by == "p":
+            history = self.histories[rng.integers(len(self.histories))]
+        draw, value = options["draw"] if "draw" in options else int(rng.integers(DRAWS)), ask.pick(rng)
+        if "history" not in options and ask.by != "p" and value is not None:
+            history = self._leading_to(self.library.levels.of(ask.by, value), rng)
+        history = history if isinstance(history, History) else self.library.history(history)  # type: ignore[arg-type]
+        if value is None:
+            return Request(history, risk=self.risk)
+        return Request(history, ask.by, value, draw, self.risk, self.encounter)
+
+    def _leading_to(self, level: float, rng: np.random.Generator) -> History:
+        for history in self.library.levels.leading_to(level, self.split, self.encounter, rng, shuffled=True):
+            return history
+        raise self._nothing_fits()
+
+    def _nothing_fits(self) -> InputError:
+        return InputError(
+            f"The {self.split} pool of {self.library.source.name} has no history that can give such a request. "
+            "Ask for another, or fit more recordings."
+        )
 
     def fulfil(self, choices: Sequence[Request | Scenario]) -> list[Scenario]:
         """The scenarios of these choices. Those that need the generator go through it as one batch."""
         requests = [choice for choice in choices if isinstance(choice, Request)]
         if not requests:
             return list(choices)  # type: ignore[arg-type]
-        for notice in self.library.tail_notices([max(request.value for request in requests)], self.risk):
-            warnings.warn(notice, stacklevel=1)
+        for by in {request.by for request in requests}:
+            highest = max(request.value for request in requests if request.by == by)
+            for notice in self.library.notices_for(RequestGrid((), by, [highest], risk=self.risk)):
+                warnings.warn(notice, stacklevel=1)
         with child_safe_torch():
             made = iter(self.library.fulfil(requests))
         return [choice if isinstance(choice, Scenario) else next(made) for choice in choices]
@@ -118,35 +144,21 @@ class Requests:
 
 
 class SettableRequest:
-    """Gives an env its `p`."""
+    """Gives an env its `p`, `rarity` and `demand`. Setting one replaces the request, on whichever scale it was."""
 
     requests: Requests
+    p, rarity, demand = Scale(), Scale(), Scale()
 
     @property
-    def p(self) -> Percentiles:
-        """The request of later resets."""
-        return self.requests.p
+    def ask(self) -> Ask:
+        return self.requests.ask
 
-    @p.setter
-    def p(self, p: Percentiles) -> None:
-        self.requests.p = self.requests.checked(p)
+    @ask.setter
+    def ask(self, ask: Ask) -> None:
+        self.requests.ask = ask
 
 
 def _checked_scenario(scenario: object) -> Scenario:
     if not isinstance(scenario, Scenario):
         raise InputError(f"Expected a Scenario, such as `library.generate` gives, not a {type(scenario).__name__}.")
     return scenario
-
-
-def _one_percentile(p: object) -> float | None:
-    return None if p is None else check_percentile(p)
-
-
-def _pick(p: Percentiles, rng: np.random.Generator) -> float | None:
-    if isinstance(p, Sequence):
-        return p[int(rng.integers(len(p)))]
-    if not callable(p):
-        return p
-    parameters = inspect.signature(p).parameters.values()
-    takes_rng = any(each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD for each in parameters)
-    return _one_percentile(p(rng) if takes_rng else p())

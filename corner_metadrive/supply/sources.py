@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from corner_metadrive.errors import InputError
 from corner_metadrive.library.library import Library
 from corner_metadrive.notices import Notice
+from corner_metadrive.risk.encounter import ENCOUNTERS
 from corner_metadrive.scenario_store import ScenarioFolder
 from corner_metadrive.scene import History, Scenario
 
@@ -27,14 +28,19 @@ _importer = os.getpid()
 def load_histories(
     data: str | Path | Library | None, split: str, risk: str, encounter: str | None
 ) -> tuple[Library, list[History]]:
-    """A library, and those histories of one of its pools that can give such requests."""
+    """A library, and those histories of one of its pools that can give such requests by `p`."""
     library = Library.open(data)
 
     def load() -> tuple[Library, list[History]]:
         for name in ("dev", "test"):  # a reset may pin a history of either
             if library.manifest["clips"][name]:
                 library.pool(name)[0]
-        return library, library.sample(None, split, risk=risk, encounter=encounter)
+        if library.exposure:
+            library.levels  # noqa: B018  (its table is read now, in case a child process asks by demand)
+        if encounter not in (None, *ENCOUNTERS):  # a kind that only a request by demand can name
+            library.pool(split)
+            return library, []
+        return library, library.sample(None, split, risk=risk, encounter=encounter, exactly=False)
 
     return _once((library.path, library.id, library.device, split, risk, encounter), load)
 

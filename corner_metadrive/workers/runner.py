@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from itertools import chain
@@ -32,6 +32,8 @@ from corner_metadrive.workers.job import Job, make_job
 from corner_metadrive.workers.pool import Finished, Workers, start_workers
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from corner_metadrive.library.library import Library
 
 ANNOUNCED_FAILURES = 3  # as they happen: nobody should wait for a thousand timeouts
@@ -46,6 +48,8 @@ class Content:
     frozen: Sequence[Sequence[Scenario]] = ()
     requested: Sequence[Sequence[RequestGrid]] = ()
     label: Callable[[Scenario], str] = Scenario.label
+    # Further requests, from the table of those. It must answer alike each time, so that a run can resume.
+    then: Callable[["pl.DataFrame"], Sequence[Sequence[RequestGrid]]] | None = None
 
     @property
     def sizes(self) -> list[int]:
@@ -108,9 +112,14 @@ class Runner(ExitStack):
                 journal = stack.enter_context(open_journal(folder, settings, self.options))
                 journal.add_inputs([*workers.inputs, *self._inputs_known_here(job)])
                 self._store_scenarios(content, workers, journal, generated)
+                if content.then:
+                    self._drive(content, workers, journal)
+                    further = content.then(journal.table(len(content.sizes)))
+                    content = replace(content, requested=[*content.requested, *further])
+                    self._store_scenarios(content, workers, journal, None)
                 if not step:
                     workers.stop_generating()
-                self._drive(content, workers, journal)
+                self._drive(content, workers, journal, announce=content.then is None)
                 journal.finish(len(content.sizes), content.notices)
         except (KeyboardInterrupt, OSError):
             if self.options.out is not None and (folder / JOURNAL).exists():
@@ -161,10 +170,10 @@ class Runner(ExitStack):
                 for part, file in tracked(generated or afresh, "Generating", len(missing), self.options.progress):
                     write_whole(journal.scenario_file(part), file)
 
-    def _drive(self, content: Content, workers: Workers, journal: Journal) -> None:
+    def _drive(self, content: Content, workers: Workers, journal: Journal, announce: bool = True) -> None:
         finished, sizes, progress = journal.finished(), content.sizes, self.options.progress
-        done = sum(map(len, finished.values()))
-        if done and progress:
+        done = sum(len(places) for part, places in finished.items() if part < len(sizes))
+        if done and progress and announce:
             print(f"Resuming: {done} of {sum(sizes)} episodes are finished.", file=sys.stderr)
 
         def left() -> Iterator[tuple[int, dict[int, Scenario]]]:

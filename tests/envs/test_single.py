@@ -59,7 +59,7 @@ def test_p_is_a_number_a_list_a_function_or_none_and_can_be_set_later():
         ({"traffic": "idm"}, "scripted, reactive"),
         ({"physics": "havok"}, "kinematic, bullet"),
         ({"policy": object, "interface": "corner"}, "interface='metadrive'"),
-        ({"scenarios": [busy_scene(0)], "p": 0.5}, "have their p already"),
+        ({"scenarios": [busy_scene(0)], "p": 0.5}, "have their request already"),
         ({"suite": "nowhere"}, "neither a finished run nor a frozen suite"),
     ],
 )

@@ -21,6 +21,7 @@ from corner_metadrive.gate.run_suite import check_suite
 from corner_metadrive.gate.verdict import Case, Check, Comparison
 from corner_metadrive.library import store
 from corner_metadrive.runs.run import Run
+from corner_metadrive.scenario_store import joint_hash
 from corner_metadrive.storage import write_manifest
 from corner_metadrive.studies.sweep import run_scenarios
 from tests.hand_built import QUICK, corner
@@ -260,3 +261,10 @@ def test_the_readmes_planner_passes_smoke_and_fails_it_when_it_tailgates():
     again, _ = gate.run_suite(before.path, planner, **OPTIONS)  # as good a baseline as the run that it repeats
     after, second = gate.run_suite("smoke", planner, planner_args={"time_gap": 0.3}, baseline=again, **OPTIONS)
     assert (first.verdict, second.verdict, compare(before, after, "smoke").verdict) == ("pass", "fail", "fail")
+
+
+def test_a_frozen_suite_of_format_2_opens_whole():
+    run, _ = gate.run_suite(STORED / "suite-2", **OPTIONS)
+    assert run.episodes["request"].to_list() == ["rarity=1000", "demand=3 cut_in"]
+    assert run.episodes["rarity"][0] == pytest.approx(1000, rel=0.15)
+    assert run.settings["frozen_hash"] == joint_hash(run.episodes["scenario_hash"])

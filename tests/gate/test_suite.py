@@ -34,7 +34,7 @@ def test_every_shipped_suite_reads(name):
     [
         ("", "asks for nothing"),
         ("histories = ", "not valid TOML"),
-        ("format = 2\nnovelty = 1", "format 2.*Upgrade"),
+        ("format = 3\nnovelty = 1", "format 3.*Upgrade"),
         ("histries = 3" + BLOCK, "Did you mean histories"),
         ("histories = 0" + BLOCK, "histories: .* greater than or equal to 1, not 0"),
         ("histories = true" + BLOCK, "histories: .*integer"),

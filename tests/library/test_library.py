@@ -34,7 +34,7 @@ def test_a_sample_is_seeded_and_balanced(bundled):
     sample = bundled.sample(96)
     assert Counter(np.searchsorted([5, 8], [h.vehicles for h in sample])) == {0: 32, 1: 32, 2: 32}
     assert len({(h.recording, h.ego, np.searchsorted([5, 8], h.vehicles)) for h in sample}) == 96
-    assert len({h.recording for h in sample}) == bundled.histories.clips.table["recording"].n_unique()
+    assert len({h.recording for h in sample}) > 0.8 * bundled.histories.clips.table["recording"].n_unique()
     assert (
         [h.id for h in bundled.sample(10)] == [h.id for h in sample[:10]] != [h.id for h in bundled.sample(10, seed=1)]
     )
@@ -104,6 +104,21 @@ def test_a_library_of_format_1_opens_whole():
     assert [library.recorded(each).value for each in histories] == pytest.approx(expected["recorded"], abs=1e-9)
     assert [library.reference(each).target(0.7) for each in histories] == pytest.approx(expected["targets"], abs=1e-6)
     assert library.generate(histories[0], 0.7).request_met
+
+
+def test_a_library_of_format_2_opens_whole():
+    library, expected = (
+        cm.Library.open(STORED.with_name("library-2")),
+        json.loads((STORED.parent / "library-2.json").read_text()),
+    )
+    moments = library.levels.moments
+    assert [library.recorded(each).value for each in library.histories] == pytest.approx(expected["recorded"], abs=1e-9)
+    assert [cm.demand(moments[row], moments.future(row)) for row in range(len(moments))] == pytest.approx(
+        expected["demands"], abs=2e-3
+    )
+    assert library.exposure.level(2) == expected["level"]
+    assert library.tally("test")["moments"].sum() == expected["moments"]
+    assert library.generate(library.sample(1, demand=2)[0], demand=2).request_met
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ def test_the_road_view_draws_bodies_to_scale_at_the_end():
     ax = plot_scenario(script, ax=Figure().add_subplot())
     assert bodies(ax)[palette.WITNESS].bounds == pytest.approx((30 + 20 * 6.96 - 6, 0.625, 12, 2.5))
     assert ax.get_aspect() == 1
-    assert ax.get_title("left") == "p=0.9, target 0.44 s. PET 1.09 s, percentile 0.755"
+    assert ax.get_title("left") == "p=0.9, target 0.44 s. Demand 0.0 m/s². PET 1.09 s, percentile 0.755"
 
 
 def test_an_outcome_replaces_the_script(tmp_path):

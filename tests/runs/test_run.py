@@ -13,10 +13,11 @@ import pytest
 from corner_metadrive.cli.flags import planner_arguments
 from corner_metadrive.distribution import Distribution
 from corner_metadrive.errors import InputError
+from corner_metadrive.risk.demand import demand
 from corner_metadrive.runs.rows import Result, episode_table, full_row
 from corner_metadrive.runs.run import Run
 from corner_metadrive.runs.summary import describe, summarise
-from corner_metadrive.scenario_store import content_hash
+from corner_metadrive.scenario_store import content_hash, scenario_hash
 from corner_metadrive.sim.batch import Episodes
 from corner_metadrive.sim.outcome import request_columns
 from corner_metadrive.studies.sweep import run_scenarios
@@ -202,3 +203,11 @@ def test_aimed_misses_are_told_apart():
     assert "stayed safer" in describe(episodes)
     unmet = episode_table([row(asking(scenarios(1)[0], 0.05), aim="met", pet=4.0)])
     assert summarise(unmet).select("aim_met", "aim_no_encounter").row(0) == (0, 1)
+
+
+@pytest.mark.parametrize("sample", ["run-1", "run-2"])
+def test_an_earlier_run_gains_its_demands_and_keeps_its_hashes(sample):
+    run = Run.open(STORED / sample)
+    assert run.episodes["demand"].to_list() == [demand(each.history, each.positions) for each in run.scenarios()]
+    assert run.episodes["rarity"].is_null().all()
+    assert run.episodes["scenario_hash"].to_list() == list(map(scenario_hash, run.scenarios()))

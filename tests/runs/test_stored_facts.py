@@ -36,7 +36,9 @@ def test_a_run_that_kept_only_text_still_has_a_caption(sample):
 def test_histories_from_outside_a_library_are_counted_apart(run, tmp_path):
     assert run.episodes["history"].n_unique() == cm.compare(run, run).histories == 3
     old = shutil.copytree(run.path, tmp_path / "old")  # as earlier releases stored them
-    write_table(old / "episodes.parquet", run.episodes.with_columns(history=pl.lit(-1, pl.Int64)))
+    write_table(
+        old / "episodes.parquet", run.episodes.with_columns(history=pl.lit(-1, pl.Int64)).drop("demand", "threat")
+    )
     content = {key: run.manifest[key] for key in ("settings", "notices", "parts")}
     storage.write_manifest(old, "run", content, run.manifest["files"])
     assert cm.Run(old).episodes.equals(run.episodes)

@@ -77,7 +77,7 @@ def test_a_follower_brakes_once_its_script_has_ended():
 
 
 def test_traffic_goes_on_plausibly(bundled):
-    scenes = bundled.generate_many(bundled.sample(24, "dev", encounter="cut_in"), [0.99], encounter="cut_in")
+    scenes = bundled.generate_many(bundled.sample(24, "dev", demand=4.5), demand=4.5)
     episodes, planner = Episodes(scenes, traffic="reactive", drive_on=True), IDMMobil()
     planner.reset_batch([scene.history for scene in scenes])
     while not episodes.done.all():

@@ -1,76 +1,130 @@
-from types import SimpleNamespace
+from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import binomtest
 
 import corner_metadrive as cm
-from corner_metadrive.studies.estimate import EDGES, STRATA, Estimate, estimate, weigh
-from tests.traffic import write_recordings
+from corner_metadrive.exposure import Exposure
+from corner_metadrive.library.tally import count_moments
+from corner_metadrive.risk import precursors
+from corner_metadrive.runs.journal import Journal
+from corner_metadrive.studies.allocation import Allocation, Candidates
+from corner_metadrive.studies.coping import Coping
+from corner_metadrive.studies.rates import Weighing
 
-HISTORIES = 2000
+FORMAT_1 = Path(__file__).parents[1] / "stored" / "library-1"
+QUICK = {"sim": "batched", "workers": 1, "progress": False}
+EXPOSURE = Exposure(np.array([0.0, 6.0]), np.array([1.0, 1e6]))
 
 
-def episodes(natural, brakes_generated, brakes_recorded):
-    """A planner that brakes hard beyond some percentile, and does nothing else of note."""
-    generated = np.random.default_rng(1).uniform(EDGES[:-1], EDGES[1:], (HISTORIES, len(STRATA))).T.ravel()
-    percentile, history = np.concatenate([generated, natural]), np.tile(np.arange(HISTORIES), len(STRATA) + 1)
-    return pl.DataFrame(
-        {
-            "request": np.repeat([*STRATA, "recorded"], HISTORIES),
-            "p": [*generated, *[None] * HISTORIES],
-            "history": history,
-            "cluster": history % 40,
-            "generated_percentile_low": percentile,
-            "generated_percentile_high": percentile,
-            "hard_brake": np.concatenate([generated > brakes_generated, natural > brakes_recorded]),
-        }
-    ).with_columns(
-        status=pl.lit("ok"),
-        collision=pl.lit("none"),
-        pet=2.0,
-        request_met=True,
-        **dict.fromkeys(("rear_collision", "at_fault", "avoidable", "off_road", "scripted_crash"), False),
+def population(count=20_000):
+    """Each m/s² is ten times rarer than the last, and failures come above 2 m/s², and at very high speed."""
+    rng = np.random.default_rng(0)
+    signs = np.full((count, precursors.COUNT), precursors.FAR)
+    signs[:, precursors.SPEED] = rng.uniform(0, 40, count)
+    demands = rng.exponential(1 / np.log(10), count)
+    failed = (demands > 2) | (signs[:, precursors.SPEED] > 39.9)
+    return Candidates(np.ones(count), demands, signs, np.arange(count) // 50), failed.astype(float)
+
+
+def counted(demands, stretches, recordings="one"):
+    return count_moments(pl.DataFrame({"demand": demands, "stretch": stretches, "recording": recordings}))
+
+
+def weighted_share(happened, weights, clusters):
+    """Of moments that all ask for nothing."""
+    demands = np.zeros(len(weights))
+    return Weighing(demands, weights, clusters, counted(demands, clusters)).share(happened)
+
+
+def test_a_rate_is_in_doubt_where_the_traffic_is_even_if_the_planner_is_not():
+    demands, stretches = np.repeat([0.0, 5.0, 0.0, 0.0], 100), np.repeat([0, 1, 2, 3], 100)
+    alike, unlike = counted(demands, np.arange(400) % 4), counted(demands, stretches)
+    sure, unsure = (
+        Weighing(demands, np.ones(400), np.arange(400), each).share(demands > 1) for each in (alike, unlike)
     )
+    assert sure == (0.25, 0.25, 0.25)
+    assert unsure[1] < 0.05 < unsure[0] == 0.25 < 0.7 < unsure[2]
 
 
-def outcome(table):
-    found = Estimate(*weigh(table), SimpleNamespace(episodes=table, notices=[], planner="planner"))
-    return {row["event"]: row for row in found.rates.iter_rows(named=True)}, str(found)
+def test_favouring_danger_is_unbiased_covers_the_truth_and_beats_replay():
+    (candidates, failed), found = population(), []
+    tally = counted(candidates.demands, candidates.clusters)
+    for seed in range(20):
+        allocation = Allocation(candidates, 2000, seed)
+        allocation.second(failed[allocation.first])
+        assert len(set(allocation.driven)) == 2000
+        demands, clusters = candidates.demands[allocation.driven], candidates.clusters[allocation.driven]
+        found.append(Weighing(demands, allocation.weights, clusters, tally).share(failed[allocation.driven]))
+    rates, low, high = np.array(found).T
+    truth = failed.mean()
+    assert rates.mean() == pytest.approx(truth, rel=0.08)
+    assert ((low < truth) & (truth < high)).sum() >= 18
+    assert rates.var() < truth * (1 - truth) / 2000 / 2
 
 
-UNIFORM = (np.arange(HISTORIES) + 0.5) / HISTORIES
+def test_with_room_for_every_moment_each_keeps_its_own_weight():
+    candidates, failed = population(300)
+    allocation = Allocation(candidates, 1000, 0)
+    allocation.second(failed[allocation.first])
+    assert (sorted(allocation.driven), set(allocation.weights)) == (list(range(300)), {1.0})
 
 
-def test_oversampling_the_tail_does_not_inflate_the_rate():
-    rates, _ = outcome(episodes(UNIFORM, 0.97, 0.97))
-    assert 0.028 < rates["hard_brake"]["low"] < 0.03 < rates["hard_brake"]["high"] < 0.032
-    assert rates["hard_brake"]["check"] == "agrees"
-    assert (rates["collision"]["rate"], rates["collision"]["check"]) == (0, "too rare")
-    assert rates["collision"]["high"] == pytest.approx(3.69 / HISTORIES, rel=0.01)
+@pytest.mark.parametrize("events", [0, 3, 40])
+def test_with_equal_weights_the_interval_is_the_exact_binomial_one(events):
+    exact = binomtest(events, 1000).proportion_ci()
+    found = weighted_share(np.arange(1000) < events, np.full(1000, 7.0), np.arange(1000))
+    assert found == pytest.approx((events / 1000, exact.low, exact.high), rel=0.08)
 
 
-@pytest.mark.parametrize(
-    ("table", "causes"),
-    [
-        (episodes(0.5 + UNIFORM / 2, 0.9, 0.9), ["-10.00 from calibration", "+0.00 from futures"]),
-        (episodes(UNIFORM, 0.9, 0.95), ["+0.00 from calibration", "+5.00 from futures", "most at p=0.9-0.95"]),
-    ],
-)
-def test_a_disagreement_is_said_and_traced(table, causes):
-    rates, text = outcome(table)
-    assert rates["hard_brake"]["check"] == "DISAGREES"
-    assert all(cause in text for cause in causes)
+def test_one_failure_in_a_rare_moment_does_not_vouch_for_the_common_ones():
+    weights = np.r_[np.ones(500), np.full(500, 1000.0)]
+    assert weighted_share(np.arange(1000) == 0, weights, np.arange(1000))[2] > 3 / 501
 
 
-@pytest.mark.extended
-def test_an_estimate_drives_each_stratum_and_all_the_recorded_futures(tmp_path, monkeypatch):
-    monkeypatch.setenv("CORNER_CACHE", str(tmp_path / "cache"))
-    write_recordings(tmp_path / "recordings", recordings=2, vehicles=10)
-    library = cm.Library.open(tmp_path / "recordings", models="bundled")
-    found = estimate(data=library, histories=20, sim="batched", workers=1, progress=False)
-    counts = dict(found.run.episodes["request"].value_counts().iter_rows())
-    assert counts == {"recorded": len(library.histories), **dict.fromkeys(STRATA, 20)}
-    recorded = found.run.episodes.filter(request="recorded")
-    assert found.rates.filter(event="pet_under_1s")["recorded"].item() == pytest.approx((recorded["pet"] < 1).mean())
-    assert "NOT calibrated" in str(found)
+def coping(shares):
+    band = np.repeat(np.arange(len(shares)), 200)
+    columns = {"band": band, "demand": band * 1.0, "failed": np.arange(len(band)) % 200 < 200 * np.array(shares)[band]}
+    return Coping.of(pl.DataFrame(columns).with_columns(weight=1.0, cluster=pl.int_range(pl.len())), 0.05, EXPOSURE)
+
+
+def test_a_planner_copes_up_to_where_its_failures_pass_the_tolerance():
+    found = coping([0, 0.06, 0, 0.03, 0.11, 0.5])
+    assert found.low < found.up_to == pytest.approx(3.25)
+    assert found.up_to < found.high
+    assert found.answer.startswith("copes up to 3.2 m/s² (")
+    assert found.answer.endswith("; this traffic asks for more once in 1,800 moments")
+    assert coping([0] * 8).answer.endswith(
+        "tried, up to 7.0 m/s²; this traffic asks for more at most once in 1,000,000 moments"
+    )
+    assert "even at the lowest" in coping([0.2, 0.3]).answer
+
+
+def test_an_estimate_agrees_with_replaying_the_pool_of_a_format_1_library():
+    library = cm.Library.open(FORMAT_1)
+    found = cm.estimate(lambda obs: (1.0, 0.0), data=library, failure="collision", **QUICK)
+    replayed = cm.run_scenarios(lambda obs: (1.0, 0.0), library.fulfil(map(cm.Request, library.histories)), **QUICK)
+    rates, share = found.rates.row(0, named=True), (replayed.episodes["collision"] != "none").mean()
+    assert (rates["event"], rates["rate"]) == ("collision", pytest.approx(share))
+    assert rates["rate_per_1000_km"] == pytest.approx(1e6 * share / replayed.episodes["progress"].mean())
+    assert 0 < rates["low"] < share < rates["high"]
+
+
+def test_an_estimate_resumes_in_its_second_stage(tmp_path, monkeypatch, bundled):
+    options, add = {"histories": 200, "out": tmp_path, **QUICK}, Journal.add
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            Journal,
+            "add",
+            lambda journal, part, rows: (Mock(side_effect=KeyboardInterrupt) if part else add)(journal, part, rows),
+        )
+        with pytest.raises(KeyboardInterrupt):
+            cm.estimate(**options)
+    found = cm.estimate(**options)
+    assert found.run.episodes["history"].n_unique() == 200
+    assert found.weights.sum() == pytest.approx(bundled.manifest["moments"]["all"])
+    assert pl.read_parquet(tmp_path / "estimate.parquet").equals(found.rates)
+    assert "this traffic asks for more" in str(found)

@@ -1,5 +1,6 @@
 import os
 from dataclasses import replace
+from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
@@ -7,11 +8,15 @@ import pytest
 from corner_metadrive.errors import InputError
 from corner_metadrive.gate.frozen import open_suite
 from corner_metadrive.gate.run_suite import run_suite
+from corner_metadrive.planning.idm_mobil import IDMMobil
 from corner_metadrive.runs.journal import Journal
 from corner_metadrive.runs.rows import TIMING_COLUMNS
 from corner_metadrive.scenario_store import ScenarioFolder, content_hash
-from corner_metadrive.studies.search import lowest_failures, search
+from corner_metadrive.studies.percentile_search import lowest_failures
+from corner_metadrive.studies.search import search
 from tests.hand_built import scenarios
+
+FORMAT_1 = Path(__file__).parents[1] / "stored" / "library-1"
 
 
 def test_the_lowest_failure_is_found_though_higher_requests_pass():
@@ -25,9 +30,32 @@ def test_the_lowest_failure_is_found_though_higher_requests_pass():
     assert found == [(0.00625, None), (0.275, 0.2625), (0.625, 0.6125)]
 
 
+def test_a_search_by_demand_finds_the_strength_of_a_planners_brakes(tmp_path):
+    def keeping_lane(brake):
+        planner = IDMMobil(max_braking=brake, threshold=1e9)
+        return search(planner, histories=40, sim="batched", workers=1, progress=False, out=tmp_path / str(brake))
+
+    weak, strong = keeping_lane(2.5), keeping_lane(5)
+    assert 1 < weak.coping.up_to < 3 < strong.coping.up_to < 7
+    assert weak.coping.rarity < strong.coping.rarity
+    assert weak.coping.curve["failed"][-1] > 0.6
+    assert "; this traffic asks for more once in" in str(weak)
+    assert weak.ranking["requested_demand"].is_sorted()
+    assert weak.ranking["reproduced"].all()
+    assert content_hash(ScenarioFolder(weak.suite).scenarios()) == content_hash(weak.run.scenarios())
+
+
+@pytest.mark.extended
+def test_a_library_that_needs_a_refit_is_searched_by_p():
+    options = {"data": FORMAT_1, "histories": 2, "sim": "batched", "workers": 1, "progress": False}
+    assert "at p from 0.1" in str(search(**options))
+    with pytest.raises(InputError, match="need a refit"):
+        search(by="demand", **options)
+
+
 @pytest.mark.extended
 def test_a_search_saves_its_failures_as_a_suite(tmp_path):
-    options = {"histories": 6, "draws": 1, "sim": "batched", "workers": 1, "progress": False}
+    options = {"by": "p", "histories": 6, "draws": 1, "sim": "batched", "workers": 1, "progress": False}
     found = search(lambda obs: (2.0, 0.0), out=tmp_path / "found", **options)
     assert 0 < len(found.ranking) == found.ranking["history"].n_unique()
     assert found.ranking["p"].is_sorted()
@@ -50,7 +78,8 @@ def test_the_planner_fails_the_suite_of_its_own_failures(tmp_path):
 
 
 def test_an_interrupted_search_resumes_and_a_finished_one_is_replaced_only_on_request(tmp_path, monkeypatch, capsys):
-    options = {"failure": "pet_under_1s", "histories": 4, "draws": 1, "sim": "batched", "workers": 1, "progress": False}
+    options = {"by": "p", "failure": "pet_under_1s", "histories": 4, "draws": 1, "sim": "batched", "workers": 1}
+    options["progress"] = False
     whole, folder, added = search(**options), tmp_path / "found", []
     add = Journal.add
 
@@ -83,6 +112,7 @@ def test_an_interrupted_search_resumes_and_a_finished_one_is_replaced_only_on_re
 @pytest.mark.extended
 def test_an_overwriting_search_spares_the_old_one_until_it_can_start_and_then_resumes(tmp_path, monkeypatch):
     options = {
+        "by": "p",
         "failure": "pet_under_1s",
         "draws": 1,
         "sim": "batched",

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import corner_metadrive as cm
 from corner_metadrive.cli.app import main
+from corner_metadrive.report.video import footage_of
 from corner_metadrive.request import PART, RequestGrid, in_parts
 from corner_metadrive.studies.sweep import run_scenarios
 from tests.hand_built import table
@@ -104,3 +105,24 @@ def test_parts_hold_every_request_once_and_in_order(histories, values, draws):
     held = [each for part in parts for some in part for each in product(some.histories, some.values, some.draws)]
     assert held == list(product(*axes))
     assert max(sum(map(len, part)) for part in parts) <= PART
+
+
+def test_a_sweep_by_rarity_says_demand_and_rarity_in_every_output(tmp_path, capsys, bundled):
+    command = ["sweep", "--rarity", "100,1e6", "--demand", 3, "--p", 0.9, "--histories", 4, "--draws", 1]
+    assert corner(*command, "--sim", "batched", "--workers", 1, "-o", tmp_path / "run") == 0
+    printed, run = capsys.readouterr().out, cm.Run.open(tmp_path / "run")
+    labels = ["recorded", "p=0.9", "rarity=100", "rarity=1000000", "demand=3"]
+    assert run.episodes["request"].to_list() == [label for label in labels for _ in range(4)]
+    assert run.episodes["demand"].to_list() == [cm.demand(each.history, each.positions) for each in run.scenarios()]
+    assert run.episodes["rarity_is_bound"].to_list() == [False] * 12 + [True] * 4 + [False] * 4
+    assert run.episodes["rarity"][8:12].to_list() == pytest.approx([100] * 4, rel=0.15)
+
+    beyond, bound = run.episodes["episode_id"][12], bundled.exposure.describe(15)
+    assert bound in printed
+    assert bound in (run.path / "report.html").read_text()
+    assert bound in footage_of(run, beyond).demand
+    assert corner("export", run.path, "--format", "openscenario", "--episode", beyond, "-o", tmp_path / "out") == 0
+    exported = (tmp_path / "out" / f"{beyond}.xosc").read_text()
+    assert all(f'name="{name}"' in exported for name in ("demand", "rarity", "rarity_is_bound"))
+    assert table(cm.run_suite(run.path, **QUICK)[0])["rarity"].equals(run.episodes["rarity"])
+    assert corner("sweep", "--rarity", 100, "--aim", "planner", "-o", tmp_path / "aimed") == 2

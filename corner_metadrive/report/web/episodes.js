@@ -22,6 +22,7 @@
   function show(column, row) {
     const value = cells[column.name][row];
     if (value === null) return "";
+    if (column.name === "rarity" && cells.rarity_is_bound[row]) return `over ${Math.floor(value)}`;
     if (typeof value === "boolean") return value ? "yes" : "·";
     return value === "none" ? "·" : typeof value === "number" ? value.toFixed(column.digits) : value;
   }

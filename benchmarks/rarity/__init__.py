@@ -1,0 +1,1 @@
+"""Requests by rarity, and estimates, against fresh traffic."""

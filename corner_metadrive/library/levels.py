@@ -1,0 +1,57 @@
+"""Requests by rarity and by demand: their level, the histories that lead there, and what the data cannot vouch for."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from corner_metadrive.exposure import Exposure, one_in
+from corner_metadrive.generator.pacing import at_level
+from corner_metadrive.library.moments import Moments
+from corner_metadrive.notices import Notice
+from corner_metadrive.request import HIGHEST_LEVEL
+from corner_metadrive.scene import History
+
+# A single request takes any of an order's first moments: as many as are this near its level, within these bounds.
+NEAR, LIKELY = 2.0, (150, 400)
+MILDER = 0.7  # of a level: a future that starts from less is no longer like the recorded ones
+MANY = 0.25  # of a request's futures: if so many do, a notice says so
+
+
+@dataclass(frozen=True)
+class Levels:
+    exposure: Exposure
+    moments: Moments
+
+    def of(self, by: str, value: float) -> float:
+        """The demand that a request stands for, in m/s²."""
+        return value if by == "demand" else min(self.exposure.level(value), HIGHEST_LEVEL)
+
+    def leading_to(
+        self, level: float, split: str, encounter: str | None, rng: np.random.Generator, *, shuffled: bool = False
+    ) -> Iterator[History]:
+        """The histories whose future can be put at this level, the likeliest first. `shuffled`: for taking just one."""
+        rows = self.moments.near(level, split, encounter, rng)
+        if shuffled:
+            near = (np.abs(self.moments.distances(level)[rows[: LIKELY[1]]]) < NEAR).sum()
+            rng.shuffle(rows[: max(near, LIKELY[0])])
+        return (self.moments[row] for row in rows if self._reaches(row, level, encounter))
+
+    def notices(self, by: str, value: float, histories: Iterable[History] = ()) -> list[Notice]:
+        level, asked, found = self.of(by, value), f"{by} = {value:,.12g}", []
+        if value > self.exposure.rarest if by == "rarity" else not self.exposure.supports(level):
+            known = f"any demand above {self.exposure.demands[-1]:.1f} m/s² is {one_in(self.exposure.rarest, True)}"
+            guess = (
+                f", so its level of {level:.1f} m/s² is an extrapolation"
+                if by == "rarity"
+                else ", and no more is known"
+            )
+            found.append(Notice.of(f"{asked} is beyond what the data can support", f"{known}{guess}."))
+        rows = [row for history in histories if 0 <= (row := history.id - self.moments.first_id) < len(self.moments)]
+        if rows and np.quantile(self.moments.demands[rows], MANY) < MILDER * level:
+            reason = "Many of its futures start from much milder ones, and so are less natural."
+            found.append(Notice(f"Few recorded moments come near {asked}. {reason}"))
+        return found
+
+    def _reaches(self, row: int, level: float, encounter: str | None) -> bool:
+        return at_level(self.moments[row], self.moments.future(row), level, encounter) is not None
