@@ -31,13 +31,13 @@ def write_overlay(picture: Image.Image, footage: Footage, index: int) -> None:
     _card(picture, state_cells(footage, index), margin, unit)
     _card(picture, request_cells(footage), width - margin - card, unit)
     below = (MARGIN + CARD_HEIGHT + 4) * unit
-    stamp(picture, demand := tag(footage.demand, 13 * unit, room=card), width - margin, below, (1, 0))
+    stamp(picture, demand := tag(footage.demand, 13 * unit, room=width / 2 - margin), width - margin, below, (1, 0))
     if footage.title:
         title = tag(footage.title, 14 * unit, room=width - 3 * margin - demand.width)
         if title.width < width - 2 * card - 3 * margin:
             stamp(picture, title, width / 2, margin, (0.5, 0))
         else:
-            stamp(picture, title, margin, below)
+            stamp(picture, title, (width - margin - demand.width) / 2, below, (0.5, 0))
 
     x = margin
     legend = [("ego", palette.EGO), ("PET witness" if footage.scenario.level is None else "threat", palette.WITNESS)]

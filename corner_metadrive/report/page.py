@@ -121,7 +121,8 @@ def _data(run: Run, named: set[str]) -> dict[str, Any]:
     ranks = pl.DataFrame({"episode_id": ranked}, schema={"episode_id": str}).with_row_index("rank")
     table = run.episodes.join(ranks, "episode_id", "left", maintain_order="left").sort("rank", maintain_order=True)
     table = table.with_columns(percentile=pl.when(~at_cap(table)).then(PERCENTILE))
-    table = table.select(*COLUMNS, *FILTERED_BY).with_columns(pl.col(pl.Float64).round(3))
+    rough = pl.when("rarity_is_bound").then("rarity").otherwise(pl.col("rarity").round_sig_figs(2))
+    table = table.with_columns(rarity=rough).select(*COLUMNS, *FILTERED_BY).with_columns(pl.col(pl.Float64).round(3))
     gap = uuid.uuid4().hex  # where the page puts an episode's id into a command
     return {
         "cells": table.to_dict(as_series=False),
