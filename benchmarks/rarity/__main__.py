@@ -82,7 +82,7 @@ def ablation(library, fresh, rates):
     replayed = fresh.filter("at_random").select(*NAMES, *FRONT)
     found = {f"replay of {len(replayed):,}": replayed.mean()}
     # Of random histories, as replay's are. The pools favour short recordings, so these come from the moments.
-    histories, _, weights = library.fair_sample("test")
+    histories, (weights, *_) = candidates_of(library, "test")
     fair = [histories[row] for row in np.random.default_rng(0).choice(len(weights), 4000, p=weights / weights.sum())]
     for p in (0.5, 0.9, 0.99):
         found[f"p={p}"] = crash_rates(library.fulfil(cm.Request(h, "p", p, draw) for draw, h in enumerate(fair)))

@@ -1,17 +1,25 @@
 """From a suite's blocks to requests of particular histories."""
 
+from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from corner_metadrive.errors import InputError
 from corner_metadrive.gate.suite import Filter, Suite
+from corner_metadrive.notices import Notice
 from corner_metadrive.request import RequestGrid
 from corner_metadrive.scene import BY_DEMAND, RECORDED, History
 
 if TYPE_CHECKING:
     from corner_metadrive.library.library import Library
+
+WEAKER = Notice.of(
+    "This library needs a refit",
+    "it has format 1, so the suite's high demands start from the few that its pool holds, and have no rarity.",
+)
 
 
 def choose_requests(suite: Suite, library: "Library", built_in: bool = False) -> tuple[list[RequestGrid], list[str]]:
@@ -23,7 +31,11 @@ def choose_requests(suite: Suite, library: "Library", built_in: bool = False) ->
     for number, block in enumerate(suite.blocks(), 1):
         grid, wanted = block.grid(), (block.histories or 0) * suite.scale
         where = partial(_passes, library, block.filter, grid)
-        for each in library.with_histories(grid, wanted, suite.split, suite.seed, where=where, exactly=False):
+        if stand_in := built_in and grid.by == "demand" and library.exposure is None:
+            grids = [_from_the_pool(library, suite, replace(grid, values=[level]), wanted) for level in grid.values]
+        else:
+            grids = library.with_histories(grid, wanted, suite.split, suite.seed, where=where, exactly=False)
+        for each in grids:
             found = len(each.histories)
             if not (found or built_in) and (bounds := block.filter.model_dump(exclude_none=True)):
                 raise InputError(
@@ -32,9 +44,17 @@ def choose_requests(suite: Suite, library: "Library", built_in: bool = False) ->
             if found != wanted:
                 at = f" at {each.by} = {each.values[0]:g}" if each.by in BY_DEMAND else ""
                 notices += [f"requests[{number}] asks for {wanted:,} histories{at}, and only {found:,} fit it."]
-            notices += library.notices_for(each)
+            notices += [WEAKER] if stand_in else library.notices_for(each)
             requests.append(each)
     return requests, list(dict.fromkeys(notices))
+
+
+def _from_the_pool(library: "Library", suite: Suite, grid: RequestGrid, wanted: int) -> RequestGrid:
+    """A built-in suite must still run on a library that was stored before moments were kept."""
+    from corner_metadrive.library.levels import leading_to
+
+    moments, rng = library.moments_of(suite.split), np.random.default_rng(suite.seed)
+    return grid.over(list(islice(leading_to(moments, grid.values[0], suite.split, grid.encounter, rng), wanted)))
 
 
 def _passes(library: "Library", bounds: Filter, grid: RequestGrid, history: History) -> bool:

@@ -27,16 +27,6 @@ class Levels:
         """The demand that a request stands for, in m/s²."""
         return value if by == "demand" else min(self.exposure.level(value), HIGHEST_LEVEL)
 
-    def leading_to(
-        self, level: float, split: str, encounter: str | None, rng: np.random.Generator, *, shuffled: bool = False
-    ) -> Iterator[History]:
-        """The histories whose future can be put at this level, the likeliest first. `shuffled`: for taking just one."""
-        rows = self.moments.near(level, split, encounter, rng)
-        if shuffled:
-            near = (np.abs(self.moments.distances(level)[rows[: LIKELY[1]]]) < NEAR).sum()
-            rng.shuffle(rows[: max(near, LIKELY[0])])
-        return (self.moments[row] for row in rows if self._reaches(row, level, encounter))
-
     def notices(self, by: str, value: float, histories: Iterable[History] = ()) -> list[Notice]:
         level, asked, found = self.of(by, value), f"{by} = {value:,.12g}", []
         if value > self.exposure.rarest if by == "rarity" else not self.exposure.supports(level):
@@ -53,5 +43,13 @@ class Levels:
             found.append(Notice(f"Few recorded moments come near {asked}. {reason}"))
         return found
 
-    def _reaches(self, row: int, level: float, encounter: str | None) -> bool:
-        return at_level(self.moments[row], self.moments.future(row), level, encounter) is not None
+
+def leading_to(
+    moments: Moments, level: float, split: str, encounter: str | None, rng: np.random.Generator, shuffled: bool = False
+) -> Iterator[History]:
+    """The histories whose future can be put at this level, the likeliest first. `shuffled`: for taking just one."""
+    rows = moments.near(level, split, encounter, rng)
+    if shuffled:
+        near = (np.abs(moments.distances(level)[rows[: LIKELY[1]]]) < NEAR).sum()
+        rng.shuffle(rows[: max(near, LIKELY[0])])
+    return (moments[row] for row in rows if at_level(moments[row], moments.future(row), level, encounter) is not None)

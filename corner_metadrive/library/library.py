@@ -4,7 +4,7 @@ import hashlib
 import json
 import warnings
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -22,7 +22,7 @@ from corner_metadrive.exposure import Exposure
 from corner_metadrive.generator.encounters import can_give
 from corner_metadrive.generator.pacing import paced
 from corner_metadrive.library import card, store
-from corner_metadrive.library.levels import Levels
+from corner_metadrive.library.levels import Levels, leading_to
 from corner_metadrive.library.moments import Moments
 from corner_metadrive.library.pool import Pool
 from corner_metadrive.library.tally import count_moments
@@ -31,7 +31,6 @@ from corner_metadrive.numerics import default_float_errors
 from corner_metadrive.options import check_options
 from corner_metadrive.recordings.clipset import Clips
 from corner_metadrive.request import Request, RequestGrid, checked_grids
-from corner_metadrive.risk.demand import threat_in
 from corner_metadrive.risk.encounter import ENCOUNTERS
 from corner_metadrive.risk.measures import RISKS, risk_named
 from corner_metadrive.scenario_store import read_table
@@ -41,7 +40,6 @@ from corner_metadrive.scene import (
     HORIZON,
     RECORDED,
     STEPS,
-    Floats,
     History,
     Scenario,
     Source,
@@ -64,6 +62,7 @@ class Library:
         self.manifest = read_manifest(path, "library")
         self.source = Source(**self.manifest["source"])
         self._pools: dict[str, Pool] = {}
+        self._stand_ins: dict[str, Moments] = {}
         self._references: OrderedDict[tuple[int, str], Distribution] = OrderedDict()
 
     @classmethod
@@ -148,7 +147,7 @@ class Library:
                 f"Requests by rarity or demand need a refit: {self.path} has library format 1, which does not know "
                 "how often its traffic asks for each demand. Run `corner fit` on its recordings again."
             )
-        return Levels(self.exposure, Moments(self.path / store.MOMENTS, self._pooled))
+        return Levels(self.exposure, Moments.read(self.path / store.MOMENTS, self._pooled))
 
     @property
     def _pooled(self) -> int:
@@ -214,7 +213,7 @@ class Library:
         if asked:
             self._check_split(split)
             level = self.levels.of(asked[0].by, asked[0].values[0])
-            order = filter(where, self.levels.leading_to(level, split, encounter, np.random.default_rng(seed)))
+            order = filter(where, leading_to(self.levels.moments, level, split, encounter, np.random.default_rng(seed)))
         else:
             order = filter(None, self.pool(split).balanced(seed, screen))
         found = list(islice(order, n))
@@ -226,26 +225,19 @@ class Library:
             )
         return found
 
-    def fair_sample(self, split: str) -> tuple[list[History], Iterator[Floats], Floats]:
-        """Histories, their recorded futures, and how many of the traffic's moments each stands for."""
+    def moments_of(self, split: str) -> Moments:
+        """Its moments, of which `rows_of(split)` are this side's. In format 1, the pool stands in for them."""
         self._check_split(split)
-        if self.exposure is None:  # format 1 has only its pools
-            pool = self.pool(split)
-            return list(pool), map(pool.future, range(len(pool))), np.ones(len(pool))
-        moments = self.levels.moments
-        if not len(rows := moments.rows_of(split)):
-            raise InputError(f"{self.source.name} has no moments on the {split} side. Fit more recordings.")
-        return [moments[row] for row in rows], map(moments.future, rows), moments.weights[rows]
+        if self.exposure is None and split not in self._stand_ins:
+            self._stand_ins[split] = Moments.of_pool(self.pool(split))
+        return self.levels.moments if self.exposure else self._stand_ins[split]
 
     def tally(self, split: str) -> pl.DataFrame:
         """How many moments of each stretch of its traffic have each demand."""
         if self.exposure is not None:
             return read_table(self.path / store.TALLY)
-        rows = [
-            (h.recording, h.cluster, threat_in(h, future).demand)
-            for h, future, _ in zip(*self.fair_sample(split), strict=True)
-        ]
-        return count_moments(pl.DataFrame(rows, ["recording", "stretch", "demand"], orient="row"))
+        pool, demands = self.pool(split), self.moments_of(split).demands
+        return count_moments(pool.clips.table.select("recording", stretch=pool.clusters, demand=demands))
 
     def with_histories(self, grid: RequestGrid, n: int, split: str, seed: int, **choice: Any) -> list[RequestGrid]:
         """The grid's requests over a sample of `n`, which by rarity or demand is another for each value.
@@ -341,6 +333,8 @@ class Library:
                 "Give one of p=0.9, rarity=1000, demand=5, pet=0.5 and ttc=3. "
                 "The recorded future is library.recorded(history)."
             )
+        if grids[0].by in BY_DEMAND:
+            self.levels  # noqa: B018  (refuses a library that needs a refit)
         return self.fulfil(replace(grids[0], histories=_checked(histories)))
 
     def fulfil(self, requests: Iterable[Request]) -> list[Scenario]:
@@ -366,14 +360,16 @@ class Library:
         """What must be made first. One by demand starts from its moment's recorded future, or else a usual one."""
         if request.by not in BY_DEMAND:
             return request
-        if self.levels.moments is self._pool_of(request.history.id) and self._holds(request.history):
+        is_moment = self.exposure is None or request.history.id >= self._pooled  # see `moments_of`
+        if is_moment and self._holds(request.history):
             return Request(request.history)
         encounter = request.encounter if request.encounter in ENCOUNTERS else None
         return Request(request.history, "p", SEED_P, request.draw, encounter=encounter)
 
     @default_float_errors
     def _paced(self, request: Request, start: Scenario) -> Scenario:
-        history, level, modes = request.history, self.levels.of(request.by, request.value), self.models.generator.modes
+        history, modes = request.history, self.models.generator.modes
+        level = request.value if request.by == "demand" else self.levels.of(request.by, request.value)
         future, tries, sound = paced(history, start.positions, level, request.encounter, modes, request.draw)
         return replace(
             self.score(history, future), draw=request.draw, encounter=request.encounter, tries=tries, sound=sound,

@@ -1,16 +1,17 @@
 """A library's weighted sample of all its traffic. Requests by demand start from these, and estimates drive them."""
 
 from collections import Counter
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from corner_metadrive.library.packing import unpack
-from corner_metadrive.risk.demand import THREATS
+from corner_metadrive.library.pool import Pool
+from corner_metadrive.risk.demand import THREATS, is_followed, threat_in, threat_kind
 from corner_metadrive.scenario_store import read_table
 from corner_metadrive.scene import Floats, History, Ints, Road
 
@@ -31,29 +32,44 @@ SCREENED = 4000  # moments that an order holds at most: the rest are too far fro
 class Moments:
     """Histories with consecutive ids, and their recorded futures. It holds no polars table, so a fork can use it."""
 
-    def __init__(self, file: Path, first_id: int) -> None:
-        table, self.first_id = read_table(file), first_id
+    def __init__(self, table: pl.DataFrame, first_id: int, clip: Callable[[int], tuple[History, Floats]]) -> None:
+        self.first_id, self._clip = first_id, lru_cache(maxsize=1024)(clip)
         self.splits, self.weights, self.demands, self._threats, self._followed = (
             table[name].to_numpy() for name in ("split", "weight", "demand", "threat", "followed")
         )
         self._egos = table.select(pl.struct("recording", "ego").rank("dense")).to_series().to_numpy()
-        self._rows = table.select("recording", "ego", "frame", "cluster", "lane_edges", "sizes", "tracks").rows()
-        self._unpacked = lru_cache(maxsize=1024)(self._unpack)
         falling = np.argsort(-self.demands, kind="stable")
         self._as_hard = np.empty(len(table))  # how many of the traffic's moments ask for as much as each
         self._as_hard[falling] = self.weights[falling].cumsum()
 
+    @classmethod
+    def read(cls, file: Path, first_id: int) -> Self:
+        table = read_table(file)
+        rows = table.select("recording", "ego", "frame", "cluster", "lane_edges", "sizes", "tracks").rows()
+        return cls(table, first_id, partial(_unpacked, rows, first_id))
+
+    @classmethod
+    def of_pool(cls, pool: Pool) -> Self:
+        """What a library of format 1 has in their place: few of them are rare, and it cannot tell how rare."""
+        rows = []
+        for history, future in ((pool[row], pool.future(row)) for row in range(len(pool))):
+            threat = threat_in(history, future)
+            rows.append((threat.demand, threat_kind(history, future, threat), is_followed(history)))
+        table = pl.DataFrame(rows, ["demand", "threat", "followed"], orient="row")
+        table = table.with_columns(*pool.clips.table["recording", "ego"], split=pl.lit(pool.name), weight=1.0)
+        return cls(table, pool.first_id, lambda row: (pool[row], pool.future(row)))
+
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self.demands)
 
     def __iter__(self) -> Iterator[History]:
         return (self[row] for row in range(len(self)))
 
     def __getitem__(self, row: int) -> History:
-        return self._unpacked(int(row))[0]
+        return self._clip(int(row))[0]
 
     def future(self, row: int) -> Floats:
-        return self._unpacked(int(row))[1]
+        return self._clip(int(row))[1]
 
     def rows_of(self, split: str) -> Ints:
         return np.flatnonzero(self.splits == split)
@@ -79,10 +95,11 @@ class Moments:
             seen[ego] += 1
         return rows[np.argsort(turns, kind="stable")]
 
-    def _unpack(self, row: int) -> tuple[History, Floats]:
-        recording, ego, frame, cluster, lane_edges, sizes, tracks = self._rows[row]
-        past, future = unpack(tracks)
-        future.flags.writeable = False
-        labels = {"recording": recording, "ego": ego, "frame": frame, "cluster": f"moments-{cluster}"}
-        observed = past[..., :2], past[..., 2:], np.reshape(sizes, (-1, 2)), Road(lane_edges)
-        return History(*observed, self.first_id + row, **labels), future
+
+def _unpacked(rows: list[tuple[Any, ...]], first_id: int, row: int) -> tuple[History, Floats]:
+    recording, ego, frame, cluster, lane_edges, sizes, tracks = rows[row]
+    past, future = unpack(tracks)
+    future.flags.writeable = False
+    labels = {"recording": recording, "ego": ego, "frame": frame, "cluster": f"moments-{cluster}"}
+    observed = past[..., :2], past[..., 2:], np.reshape(sizes, (-1, 2)), Road(lane_edges)
+    return History(*observed, first_id + row, **labels), future

@@ -1,4 +1,4 @@
-"""The fixed driver by whom demand is measured. docs/method.md gives the reasons for each rule.
+"""The fixed driver by whom demand is measured. docs/rarity.md gives the reasons for each rule.
 
 It takes over from the ego, keeps its lane, never speeds up, and brakes for what is ahead, half a second late. A
 future's demand is the weakest brake with which it touches nobody. Tracks here are (vehicles, states, 2), STEP apart:

@@ -9,7 +9,6 @@ import polars as pl
 from corner_metadrive.errors import InputError, check_choice, check_count
 from corner_metadrive.options import RunOptions
 from corner_metadrive.request import RequestGrid, in_parts
-from corner_metadrive.risk.demand import threat_in
 from corner_metadrive.risk.precursors import precursors
 from corner_metadrive.risk.yardstick import tracks_of
 from corner_metadrive.runs.events import BROKEN, EVENTS, FAILURES
@@ -107,14 +106,15 @@ def estimate(
 
 
 def candidates_of(library: "Library", split: str) -> tuple[list[History], Candidates]:
-    moments, futures, weights = library.fair_sample(split)
-    demands, signs = [], []
-    for history, future in zip(moments, futures, strict=True):
-        demands.append(threat_in(history, future).demand)
-        speed, sizes = history.velocities[0, -1, 0], history.sizes.copy()
-        signs.append(precursors(tracks_of(history.positions, future), speed, sizes))
-    clusters = np.unique([history.cluster for history in moments], return_inverse=True)[1]
-    return moments, Candidates(weights, np.array(demands), np.array(signs), clusters)
+    moments, histories, signs = library.moments_of(split), [], []
+    if not len(rows := moments.rows_of(split)):
+        raise InputError(f"{library.source.name} has no moments on the {split} side. Fit more recordings.")
+    for row in rows:
+        histories.append(history := moments[row])
+        tracks = tracks_of(history.positions, moments.future(row))
+        signs.append(precursors(tracks, history.velocities[0, -1, 0], history.sizes.copy()))
+    clusters = np.unique([history.cluster for history in histories], return_inverse=True)[1]
+    return histories, Candidates(moments.weights[rows], moments.demands[rows], np.array(signs), clusters)
 
 
 def _weighing(episodes: pl.DataFrame, counted: pl.DataFrame) -> Weighing:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from corner_metadrive.errors import InputError, check_choice
+from corner_metadrive.library.levels import leading_to
 from corner_metadrive.library.library import Library
 from corner_metadrive.notices import Notice
 from corner_metadrive.request import Request, RequestGrid, measure_of
@@ -109,7 +110,7 @@ class Requests:
         return Request(history, ask.by, value, draw, self.risk, self.encounter)
 
     def _leading_to(self, level: float, rng: np.random.Generator) -> History:
-        for history in self.library.levels.leading_to(level, self.split, self.encounter, rng, shuffled=True):
+        for history in leading_to(self.library.levels.moments, level, self.split, self.encounter, rng, shuffled=True):
             return history
         raise self._nothing_fits()
 

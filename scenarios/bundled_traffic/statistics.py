@@ -11,7 +11,7 @@ from corner_metadrive.recordings.formats import find_recordings, read_recordings
 from corner_metadrive.recordings.tracks import Tracks
 from corner_metadrive.scene import DT, STOPPED
 
-from .conditions import condition_of
+from .conditions import BREAKDOWN, JAM, QUEUE_END, condition_of
 
 
 def measure(folder: Path) -> pl.DataFrame:
@@ -48,7 +48,9 @@ def measure(folder: Path) -> pl.DataFrame:
 
 def _by_traffic(tables: list[pl.DataFrame], figures: dict[str, pl.Expr]) -> pl.DataFrame:
     table = pl.concat(tables).lazy()
-    flowing = table.filter(pl.col("traffic") != "stop-and-go").with_columns(traffic=pl.lit("all flowing"))
+    flowing = table.filter(~pl.col("traffic").is_in([JAM, QUEUE_END, BREAKDOWN])).with_columns(
+        traffic=pl.lit("all flowing")
+    )
     return pl.concat([table, flowing]).group_by("traffic", maintain_order=True).agg(**figures).collect()
 
 

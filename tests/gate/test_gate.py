@@ -268,3 +268,11 @@ def test_a_frozen_suite_of_format_2_opens_whole():
     assert run.episodes["request"].to_list() == ["rarity=1000", "demand=3 cut_in"]
     assert run.episodes["rarity"][0] == pytest.approx(1000, rel=0.15)
     assert run.settings["frozen_hash"] == joint_hash(run.episodes["scenario_hash"])
+
+
+def test_a_built_in_suite_still_runs_on_a_library_of_format_1():
+    run, comparison = gate.run_suite("smoke", data=STORED / "library-1", **OPTIONS)
+    demanded = run.episodes.drop_nulls("requested_demand")
+    assert len(demanded)
+    assert demanded["demand"].to_list() == pytest.approx([4.5] * len(demanded), abs=0.1)
+    assert any("needs a refit" in notice for notice in comparison.notices)

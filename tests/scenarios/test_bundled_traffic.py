@@ -50,3 +50,18 @@ def test_overlap_is_found_past_a_vehicle_in_another_lane(x, y, touches):
 
     rows = [(0, 0.0, 0.0, 16.0, 2.5), (0, 3.0, 7.0, 4.0, 2.0), (0, x, y, 4.0, 2.0), (1, 0.0, 0.0, 16.0, 2.5)]
     assert has_overlap(pl.DataFrame(rows, schema=["frame", "x", "y", "length", "width"], orient="row")) == touches
+
+
+@pytest.mark.parametrize("name", ["QUEUE_3", "BREAKDOWN_3"])
+def test_flowing_traffic_meets_standing_vehicles(tmp_path, name):
+    from scenarios.bundled_traffic import conditions
+    from scenarios.bundled_traffic.recipe import record
+
+    record(tmp_path, 1, getattr(conditions, name), seed=0)
+    clips = read_clips(tmp_path)
+    slowest_ahead = [
+        np.diff(clip.positions[1:, -2:, 0])[clip.positions[1:, 0, 0] > 0].min(initial=9) / DT for clip in clips
+    ]
+    assert any(
+        clip.history.velocities[0, -1, 0] > 20 and speed < 1 for clip, speed in zip(clips, slowest_ahead, strict=True)
+    )
