@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+LEAST_RAREST = 10.0  # a scale that ends sooner says nothing
+
 
 @dataclass(frozen=True, eq=False)
 class Exposure:
@@ -22,6 +24,10 @@ class Exposure:
     def rarest(self) -> float:
         """Of a greater demand than this rarity's, the data says only that it is rarer."""
         return float(self.rarities[-1])
+
+    @property
+    def is_telling(self) -> bool:
+        return self.rarest >= LEAST_RAREST
 
     def supports(self, demand: float) -> bool:
         return bool(demand <= self.demands[-1])

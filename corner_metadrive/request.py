@@ -125,7 +125,7 @@ def checked_value(by: str, value: object) -> float:
             raise InputError(f"rarity must be a number above 1, not {value!r}. Use rarity=1000 for 1 moment in 1,000.")
         return float(value)
     if by == "demand":
-        if not isinstance(value, Real) or not 0 <= float(value) <= HIGHEST_LEVEL:
+        if not isinstance(value, Real) or isinstance(value, bool) or not 0 <= float(value) <= HIGHEST_LEVEL:
             raise InputError(f"demand must be a braking from 0 to {HIGHEST_LEVEL:g} m/s², not {value!r}.")
         return float(value)
     if not isinstance(value, Real) or not 0 <= float(value) <= RISKS[by].cap:

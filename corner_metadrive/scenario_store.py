@@ -15,7 +15,7 @@ from corner_metadrive import notices
 from corner_metadrive.distribution import Distribution
 from corner_metadrive.errors import InputError
 from corner_metadrive.exposure import Exposure
-from corner_metadrive.scene import HISTORY_STATES, Floats, History, Road, Scenario
+from corner_metadrive.scene import HISTORY_STATES, TAIL, Floats, History, Road, Scenario
 from corner_metadrive.storage import read_manifest, verified, write_whole
 
 _HISTORY_LABELS: dict[str, type] = {"id": int, "recording": str, "ego": int, "frame": int, "cluster": str}
@@ -34,6 +34,7 @@ _SCENARIO_LABELS: dict[str, type] = {
 _LATER_LABELS: dict[str, type] = {"level": float, "requested_rarity": float}
 _ARRAYS = ("past_positions", "past_velocities", "sizes", "lane_edges", "knots", "levels", "positions")
 _SCHEMA = _HISTORY_LABELS | _SCENARIO_LABELS | _LATER_LABELS | dict.fromkeys((*_ARRAYS, "exposure"), bytes)
+_URGENT = (pl.col("p") > TAIL) & pl.col("encounter").is_in(["cut_in", "lead_brake"])
 
 
 def to_bytes(array: ArrayLike) -> bytes:
@@ -102,6 +103,11 @@ class ScenarioFolder:
             raise InputError(f"{path} is neither a finished run nor a frozen suite. Give the folder that `-o` wrote.")
         self.manifest = read_manifest(self.path, kind, verify=False)
         self.notices = notices.from_manifest(self.manifest)
+        if self.manifest["format"] == 1 and any(
+            len(read_table(file).filter(_URGENT)) for file in self.scenario_files()
+        ):
+            reason = "release 0.1 made them urgent. Go by their demand."
+            self.notices.append(notices.Notice.of("Encounters beyond p = 0.95 are rarer than their p", reason))
 
     def file(self, name: str) -> Path:
         return verified(self._resolved, self.manifest, name)

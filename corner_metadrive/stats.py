@@ -17,16 +17,16 @@ def mean_of(values: np.ndarray) -> float:
     return float(known.mean()) if len(known) else math.nan
 
 
-def cluster_means(values: ArrayLike, clusters: ArrayLike, resamples: int = 2000, weights: ArrayLike = 1.0) -> Floats:
+def cluster_means(values: ArrayLike, clusters: ArrayLike, resamples: int = 2000) -> Floats:
     """Bootstrap means (resamples, k) of values (rows, k), drawing whole clusters. NaN is left out, column by column."""
     columns = np.asarray(values, np.float64).T
     names, member = np.unique(np.asarray(clusters), return_inverse=True)
-    known = ~np.isnan(columns) * np.asarray(weights, np.float64)
-    sums = np.stack([np.bincount(member, column) for column in np.where(known, columns, 0.0) * known], axis=1)
+    known = ~np.isnan(columns)
+    sums = np.stack([np.bincount(member, column) for column in np.where(known, columns, 0.0)], axis=1)
     counts = np.stack([np.bincount(member, column) for column in known], axis=1)
-    drawn = np.random.default_rng(0).multinomial(len(names), np.full(len(names), 1 / len(names)), resamples)
+    weights = np.random.default_rng(0).multinomial(len(names), np.full(len(names), 1 / len(names)), resamples)
     with np.errstate(invalid="ignore"):
-        return np.asarray((drawn @ sums) / (drawn @ counts))
+        return np.asarray((weights @ sums) / (weights @ counts))
 
 
 def half_width(resampled: Floats, clusters: int, confidence: float = TWO_SIDED) -> float:

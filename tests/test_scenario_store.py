@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from corner_metadrive.errors import InputError
+from corner_metadrive.gate.frozen import save_suite
 from corner_metadrive.scenario_store import ScenarioFolder, content_hash, read_scenarios, write_scenarios
-from corner_metadrive.storage import write_manifest
+from corner_metadrive.storage import FORMATS, write_manifest
 from tests.scenes import Car, scenario
 
 CUT_IN = scenario(Car(), Car(x=20.1, lane=1, to_lane=0), Car(x=-31.7), p=0.9, draw=2, id=7, recording="3", cluster="c")
@@ -51,3 +52,11 @@ def test_a_frozen_suite_opens_unless_it_was_cut_short(tmp_path):
         ScenarioFolder(tmp_path).scenarios()
     with pytest.raises(InputError, match="damaged"):
         read_scenarios(path)
+
+
+@pytest.mark.parametrize("p", [0.95, 0.99])
+def test_a_suite_of_format_1_says_that_its_tail_was_made_urgent(tmp_path, monkeypatch, p):
+    with monkeypatch.context() as patch:
+        patch.setitem(FORMATS, "suite", 1)
+        save_suite(tmp_path, [replace(scenario(Car(), Car(x=40), p=p), encounter="lead_brake")], [])
+    assert ["urgent" in notice for notice in ScenarioFolder(tmp_path).notices] == [True] * (p > 0.95)

@@ -17,7 +17,9 @@ COMMANDS += [outputs.report, outputs.render, outputs.export, libraries.fit, libr
 
 def build() -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-    app.callback(help="Test a driving planner on highway corner cases, requested by risk percentile.")(lambda: None)
+    app.callback(help="Test a driving planner on highway corner cases, requested by risk percentile or by rarity.")(
+        lambda: None
+    )
     for command in COMMANDS:
         app.command()(command)
     return app

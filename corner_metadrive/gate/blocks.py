@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 WEAKER = Notice.of(
     "This library needs a refit",
-    "it has format 1, so the suite's high demands start from the few that its pool holds, and have no rarity.",
+    "it has format 1, so the suite has only its pool's few high demands to start from, and finds fewer faults.",
 )
 
 

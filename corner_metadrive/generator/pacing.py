@@ -12,6 +12,7 @@ from corner_metadrive.generator.basis import TIMES
 from corner_metadrive.generator.limits import drivable
 from corner_metadrive.risk.conditions import SPAN
 from corner_metadrive.risk.demand import THREATS, is_followed, threat_in, threat_kind
+from corner_metadrive.risk.yardstick import PRECISION
 from corner_metadrive.scene import DEMAND_TOLERANCE, DT, Floats, History
 
 VARIATION = 0.3  # of what a history leaves open in natural traffic: how far a draw departs from its starting future
@@ -23,7 +24,8 @@ SHORTEST_PUSH, EASING = 2.0, 1.0  # s that a push lasts, and that it takes to ri
 # The push is at most so many m/s², and so many more for each m/s² by which the demand must change.
 LEAST_PUSH, PUSH_PER_DEMAND = 1.0, 2.0
 HARDEST = 8.0  # m/s², unless the vehicle's starting future has more
-LANDED = 0.01  # m/s² from the level
+LANDED, LANDED_SHARE = 0.01, 0.02  # the search ends this near the level, in m/s² and as a share of a small one
+MET_SHARE = 0.25  # of a small level: it is missed by more than this, since rarity rises steeply from 0
 HALVINGS = 12
 
 
@@ -67,13 +69,13 @@ def at_level(
 
     low, high = 0.0, 1.0
     for _ in range(HALVINGS if threat.vehicle and excess(high) > 0 else 0):
-        if min(-excess(low), excess(high)) < LANDED:
+        if min(-excess(low), excess(high)) < min(LANDED, LANDED_SHARE * level + PRECISION):
             break
         middle = (low + high) / 2
         low, high = (middle, high) if excess(middle) < 0 else (low, middle)
     strength = min((low, high) if threat.vehicle else (low,), key=lambda each: abs(excess(each)))
     found = pushed(strength)
-    landed = abs(excess(strength)) <= DEMAND_TOLERANCE - LANDED
+    landed = abs(excess(strength)) <= min(DEMAND_TOLERANCE - LANDED, MET_SHARE * level + 2 * PRECISION)
     sound = (
         landed and _gives(encounter, history, found) and _sound(history, found, future if natural is None else natural)
     )

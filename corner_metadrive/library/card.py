@@ -89,7 +89,8 @@ def _exposure_lines(manifest: Manifest) -> list[str]:
     exposure, counts = Exposure.of(manifest["exposure"]), manifest["moments"]
     levels = [f"  {one_in(r)} asks for {exposure.level(r):.2f} m/s² or more" for r in RARITIES if r <= exposure.rarest]
     beyond = f"  above {exposure.demands[-1]:.2f} m/s², it can say only: {one_in(exposure.rarest, True)}"
-    return ["Demand, over all {all:,} moments, of which {kept:,} are kept:".format(**counts), *levels, beyond]
+    lines = [*levels, beyond] if exposure.is_telling else ["  too few of them ask for any braking to tell rarities"]
+    return ["Demand, over all {all:,} moments, of which {kept:,} are kept:".format(**counts), *lines]
 
 
 def description(manifest: Manifest) -> list[str]:

@@ -13,8 +13,9 @@ from corner_metadrive.recordings.clips import seed_of
 from corner_metadrive.recordings.clipset import Clips
 from corner_metadrive.risk.demand import is_followed, threat_in, threat_kind
 from corner_metadrive.risk.precursors import merge_conflict, precursors
-from corner_metadrive.risk.yardstick import MOST_DEMAND, weakest_brake
+from corner_metadrive.risk.yardstick import weakest_brake
 from corner_metadrive.scene import Floats, to_frames
+from corner_metadrive.sim.vehicle import GRIP
 
 # A moment's chance of being kept has three parts. With a million moments, they keep about 12,000.
 BY_DEMAND = 700  # over its rank by demand: the top so many are all kept, and some 500 of each doubling of rarity
@@ -49,11 +50,11 @@ class Gathering:
             self._kept = pl.concat([self._lucky(self._kept), table]) if len(self._kept) else table
 
     def exposure(self) -> Exposure:
-        """It ends where TAIL_EGOS different egos lie beyond it, and short of demands that no brake would meet."""
+        """It ends where TAIL_EGOS egos lie beyond it, or at the tyres' grip: past that, centimetres decide."""
         count, top = len(self.demands), self._kept.sort("demand", descending=True, maintain_order=True)
         egos = top.unique(["recording", "ego"], keep="first", maintain_order=True)["demand"]
         edge = egos[TAIL_EGOS - 1] if len(egos) >= TAIL_EGOS else 0.0
-        supported, hopeless = _ranks(self.demands, np.array([edge, MOST_DEMAND])).tolist()
+        supported, hopeless = _ranks(self.demands, np.array([edge, GRIP])).tolist()
         fewest = min(max(supported, hopeless + 1), count)
         # The last of the moments that ask for nothing is a knot, so that rarity jumps there as it should.
         ranks = np.append(np.geomspace(count, fewest, KNOTS), np.clip((self.demands > 0).sum() + 1, fewest, count))

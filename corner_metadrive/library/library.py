@@ -20,8 +20,8 @@ from corner_metadrive.distribution import Distribution, check_percentile
 from corner_metadrive.errors import InputError, check_count
 from corner_metadrive.exposure import Exposure
 from corner_metadrive.generator.encounters import can_give
-from corner_metadrive.generator.pacing import paced
 from corner_metadrive.library import card, store
+from corner_metadrive.library.fulfilment import fulfil
 from corner_metadrive.library.levels import Levels, leading_to
 from corner_metadrive.library.moments import Moments
 from corner_metadrive.library.pool import Pool
@@ -31,14 +31,12 @@ from corner_metadrive.numerics import default_float_errors
 from corner_metadrive.options import check_options
 from corner_metadrive.recordings.clipset import Clips
 from corner_metadrive.request import Request, RequestGrid, checked_grids
-from corner_metadrive.risk.encounter import ENCOUNTERS
 from corner_metadrive.risk.measures import RISKS, risk_named
 from corner_metadrive.scenario_store import read_table
 from corner_metadrive.scene import (
     BY_DEMAND,
     DEFAULT_RISK,
     HORIZON,
-    RECORDED,
     STEPS,
     History,
     Scenario,
@@ -51,7 +49,6 @@ if TYPE_CHECKING:
     from corner_metadrive.library.models import Models
 
 REMEMBERED = 4096  # references
-SEED_P = 0.5  # of the future that a request by demand starts from, where its history has no recorded one at hand
 
 
 class Library:
@@ -123,7 +120,8 @@ class Library:
     def notices_for(self, grid: RequestGrid) -> list[Notice]:
         """What the data cannot vouch for in these requests."""
         if grid.by in BY_DEMAND:
-            return [each for value in grid.values for each in self.levels.notices(grid.by, value, grid.histories)]
+            ids = [history.id for history in grid.histories]
+            return [each for value in grid.values for each in self.levels.notices(grid.by, value, ids)]
         return self.tail_notices(grid.values if grid.by == "p" else (), grid.risk)
 
     def describe(self) -> str:
@@ -140,14 +138,17 @@ class Library:
         """How often its traffic asks for each demand. Format 1 did not measure that."""
         return Exposure.of(self.manifest["exposure"]) if "exposure" in self.manifest else None
 
-    @cached_property
-    def levels(self) -> Levels:
+    def require_levels(self) -> Exposure:
         if self.exposure is None:
             raise InputError(
                 f"Requests by rarity or demand need a refit: {self.path} has library format 1, which does not know "
                 "how often its traffic asks for each demand. Run `corner fit` on its recordings again."
             )
-        return Levels(self.exposure, Moments.read(self.path / store.MOMENTS, self._pooled))
+        return self.exposure
+
+    @cached_property
+    def levels(self) -> Levels:
+        return Levels(self.require_levels(), Moments.read(self.path / store.MOMENTS, self._pooled))
 
     @property
     def _pooled(self) -> int:
@@ -188,6 +189,10 @@ class Library:
         if int(id) < self._pooled:
             return self.pool("test" if int(id) < self.manifest["clips"]["test"] else "dev")
         return self.levels.moments if self.exposure and int(id) - self._pooled < len(self.levels.moments) else None
+
+    def is_moment(self, history: History) -> bool:
+        """Whether it is one of those that `moments_of` gives."""
+        return (self.exposure is None or history.id >= self._pooled) and self._holds(history)
 
     def _holds(self, history: History) -> bool:
         return self._pool_of(history.id) is not None and self.history(history.id).key == history.key
@@ -334,47 +339,12 @@ class Library:
                 "The recorded future is library.recorded(history)."
             )
         if grids[0].by in BY_DEMAND:
-            self.levels  # noqa: B018  (refuses a library that needs a refit)
+            self.require_levels()
         return self.fulfil(replace(grids[0], histories=_checked(histories)))
 
     def fulfil(self, requests: Iterable[Request]) -> list[Scenario]:
         """A scenario for each request. Those that need the generator go through it as one batch."""
-        requests, references = list(requests), dict[Request, Distribution]()
-        for risk in {request.risk for request in requests}:
-            alike = [request for request in requests if request.risk == risk]
-            references.update(zip(alike, self.references([request.history for request in alike], risk), strict=True))
-        starts = [self._start_of(request) for request in requests]
-        wanted = [index for index, start in enumerate(starts) if start.by != RECORDED]
-        generated = iter(self.models.generator([starts[i] for i in wanted], [references[requests[i]] for i in wanted]))
-        scenarios = (
-            self.recorded(start.history, start.risk)
-            if start.by == RECORDED
-            else replace(next(generated), exposure=self.exposure)
-            for start in starts
-        )
-        return [
-            self._paced(*pair) if pair[0].by in BY_DEMAND else pair[1] for pair in zip(requests, scenarios, strict=True)
-        ]
-
-    def _start_of(self, request: Request) -> Request:
-        """What must be made first. One by demand starts from its moment's recorded future, or else a usual one."""
-        if request.by not in BY_DEMAND:
-            return request
-        is_moment = self.exposure is None or request.history.id >= self._pooled  # see `moments_of`
-        if is_moment and self._holds(request.history):
-            return Request(request.history)
-        encounter = request.encounter if request.encounter in ENCOUNTERS else None
-        return Request(request.history, "p", SEED_P, request.draw, encounter=encounter)
-
-    @default_float_errors
-    def _paced(self, request: Request, start: Scenario) -> Scenario:
-        history, modes = request.history, self.models.generator.modes
-        level = request.value if request.by == "demand" else self.levels.of(request.by, request.value)
-        future, tries, sound = paced(history, start.positions, level, request.encounter, modes, request.draw)
-        return replace(
-            self.score(history, future), draw=request.draw, encounter=request.encounter, tries=tries, sound=sound,
-            level=level, requested_rarity=request.value if request.by == "rarity" else None,
-        )  # fmt: skip
+        return fulfil(self, list(requests))
 
 
 def _checked(histories: Iterable[History]) -> list[History]:

@@ -83,7 +83,7 @@ def rating_of(scenario: Scenario) -> Rating:
     history, positions, exposure = scenario.history, scenario.positions, scenario.exposure
     threat = threat_in(history, positions)
     kind = threat_kind(history, positions, threat)
-    if exposure is None or not scenario.ranked:
+    if exposure is None or not (exposure.is_telling and scenario.ranked):
         return Rating(threat.demand, None, None, kind)
     return Rating(threat.demand, exposure.rarity(threat.demand), not exposure.supports(threat.demand), kind)
 

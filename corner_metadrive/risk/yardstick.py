@@ -21,6 +21,9 @@ PRECISION = 1e-3  # m/s²
 FORESIGHT = 0.5  # s: it heeds a vehicle that will be in its path so soon
 CLEARANCE = 2.0  # m that it aims to keep
 GRAZE = 0.1  # m of width that two boxes may share: tracking is no better than that
+# A vehicle that is so much slower counts even if it pulls in at the front corner. But only so early: later, its driver
+# answered an ego that was somewhere else.
+CLOSING, EARLY = 1.0, 4.0  # m/s and s
 INTENT = 2.0  # s: an ego that would be in the next lane so soon is changing lanes
 SETTLING = (2.0, 4.0)  # s in which it reaches its lane's centre: sooner if it is moving there already
 
@@ -135,7 +138,8 @@ def _drive(
             if abs(truth[Y] + truth[SIDEWAYS] * since - path[step]) >= width:
                 entered[row] = OUTSIDE
             elif entered[row] == OUTSIDE:
-                entered[row] = AHEAD if gap > 0 else NOT_AHEAD
+                at_its_corner = gap > -length and speed - truth[SPEED] > CLOSING and step * STEP <= EARLY
+                entered[row] = AHEAD if gap > 0 or at_its_corner else NOT_AHEAD
             if entered[row] == AHEAD and gap < 0:
                 return True, near[row], step
             if entered[row] == NOT_AHEAD or gap < 0:

@@ -11,13 +11,12 @@ import numpy as np
 import polars as pl
 
 from corner_metadrive.errors import InputError, printable
-from corner_metadrive.notices import Notice
 from corner_metadrive.runs import summary
 from corner_metadrive.runs.events import AT_FAULT, AVOIDABLE_AT_FAULT, BROKEN, COLLIDED, OFF_ROAD
 from corner_metadrive.runs.inputs import Input
 from corner_metadrive.runs.rows import SCHEMA, episode_table
 from corner_metadrive.scenario_store import ScenarioFolder, from_bytes, read_scenarios, read_table
-from corner_metadrive.scene import TAIL, Scenario
+from corner_metadrive.scene import Scenario
 from corner_metadrive.sim.metrics import later_brake_time
 from corner_metadrive.sim.outcome import Outcome, request_columns
 
@@ -26,7 +25,6 @@ JOURNAL = "unfinished.sqlite"
 EPISODES = "episodes.parquet"
 TRACKS_SCHEMA = {"ego": bytes, "others": bytes, "traceback": str}
 EGO_COLUMNS = 5
-URGENT = ["cut_in", "lead_brake"]  # release 0.1 made these harsher in the tail than their percentile says
 
 
 def part_name(kind: str, part: int) -> str:
@@ -127,8 +125,6 @@ class Run(ScenarioFolder):
         added = episode_table(rows).select("history", *(name for name in rows[0] if name not in self.episodes.columns))
         self.episodes = known.hstack(added)
         self.episodes = self.episodes.select(name for name in SCHEMA if name in self.episodes.columns)
-        if self.episodes.select(((pl.col("p") > TAIL) & pl.col("requested_encounter").is_in(URGENT)).any()).item():
-            self.notices += [Notice.of("Its encounters beyond p = 0.95 are rarer than their p", "see their demand.")]
 
     def _migrate_format_1(self) -> None:
         """It kept only the first hard brake, but the tracks hold them all. Its impact speeds are unknown."""

@@ -1,5 +1,6 @@
 """How a planner's failures rise with demand, and up to which demand it copes."""
 
+import math
 from dataclasses import dataclass
 from numbers import Real
 from typing import Self
@@ -10,8 +11,7 @@ from scipy.optimize import isotonic_regression
 
 from corner_metadrive.errors import InputError
 from corner_metadrive.exposure import Exposure, two_digits
-from corner_metadrive.scene import Floats
-from corner_metadrive.stats import TWO_SIDED, cluster_means
+from corner_metadrive.stats import skewed_bounds, variance_of_total
 from corner_metadrive.text_table import text_table
 
 TOLERANCE = 0.05  # a planner copes with a demand at which it fails in at most this share of the episodes
@@ -25,30 +25,39 @@ def check_tolerance(tolerance: object) -> float:
 
 @dataclass(frozen=True)
 class Coping:
-    """`curve` has a row for each band of demand: its mean `demand`, its `episodes`, and the share that `failed`."""
+    """`curve` has a row for each band of demand: its mean `demand`, its `episodes`, and the share that `failed`.
+
+    The interval runs from the last band that is shown to be within the tolerance to the first that is shown not to be.
+    """
 
     curve: pl.DataFrame
-    up_to: float  # m/s². 0 if it fails too often at any demand, and the curve's end if it never does.
-    low: float  # the 95 % interval of that. Nothing was tried between bands, so its ends are bands' demands.
-    high: float
+    up_to: float  # m/s². Where the curve never passes the tolerance, this is `low`.
+    low: float
+    high: float  # infinite, if no band is shown to be beyond the tolerance
+    crosses: bool
+    failure: str
     tolerance: float
     exposure: Exposure | None
+    encounter: str | None = None  # the only kind that was tried
 
     @classmethod
-    def of(cls, episodes: pl.DataFrame, tolerance: float, exposure: Exposure | None) -> Self:
+    def of(
+        cls,
+        episodes: pl.DataFrame,
+        failure: str,
+        tolerance: float,
+        exposure: Exposure | None,
+        encounter: str | None = None,
+    ) -> Self:
         """`episodes` has the columns band, demand, failed, weight and cluster."""
-        means = {name: (pl.col(name) * pl.col("weight")).sum() / pl.sum("weight") for name in ("demand", "failed")}
-        curve = episodes.group_by("band").agg(episodes=pl.len(), **means).sort("demand")
-        in_band = episodes["band"].to_numpy()[:, None] == curve["band"].to_numpy()
-        failed = np.where(in_band, episodes["failed"].to_numpy()[:, None], np.nan)
-        resampled = cluster_means(failed, episodes["cluster"], weights=episodes["weight"])
-        demands, shares, counts = (curve[name].to_numpy() for name in ("demand", "failed", "episodes"))
-        limits = np.array(
-            [_crossing(demands, np.where(np.isnan(row), shares, row), counts, tolerance) for row in resampled]
-        )
-        low, high = np.quantile(limits[:, 1], 1 - TWO_SIDED), np.quantile(limits[:, 2], TWO_SIDED)
-        up_to = _crossing(demands, shares, counts, tolerance)[0]
-        return cls(curve.drop("band"), up_to, float(low), float(high), tolerance, exposure)
+        curve = pl.DataFrame(map(_band, episodes.partition_by("band"))).sort("demand")
+        high = curve.filter(pl.col("low") > tolerance)["most"].to_numpy().min(initial=math.inf)
+        low = curve.filter(pl.col("high") <= tolerance, pl.col("most") < high)["least"].to_numpy().max(initial=0.0)
+        crossing = _crossing(curve, tolerance)
+        up_to = low if crossing is None else min(max(crossing, low), high)
+        exposure = exposure if exposure and exposure.is_telling else None
+        found = float(up_to), float(low), float(high), crossing is not None
+        return cls(curve.drop("least", "most"), *found, failure, tolerance, exposure, encounter)
 
     @property
     def rarity(self) -> float | None:
@@ -58,35 +67,43 @@ class Coping:
     @property
     def answer(self) -> str:
         if not self.up_to:
-            return f"fails in over {100 * self.tolerance:g} % of the episodes even at the lowest demand"
-        copes = f"copes up to {self.up_to:.1f} m/s² ({self.low:.1f} to {self.high:.1f})"
-        if self.up_to == self.curve["demand"][-1]:
-            copes = f"copes with all that was tried, up to {self.up_to:.1f} m/s²"
+            return "fails too often even at the lowest demand" if self.crosses else "was driven too little to tell"
+        span = f"{self.low:.1f} to {self.high:.1f}" if self.high < math.inf else f"{self.low:.1f} or more"
+        amount = f"{self.up_to:.1f} m/s² ({span})" if self.crosses else f"at least {self.up_to:.1f} m/s²"
+        copes = f"copes with {self.encounter} up to {amount}" if self.encounter else f"copes up to {amount}"
         if self.exposure is None:
             return copes
-        is_bound = not self.exposure.supports(self.up_to)
+        is_bound, kinds = not self.exposure.supports(self.up_to), ", by any kind of threat," * bool(self.encounter)
         moments = two_digits(self.exposure.rarity(self.up_to), is_bound)
-        return f"{copes}; this traffic asks for more {'at most ' * is_bound}once in {moments} moments"
+        return f"{copes}; this traffic asks for more{kinds} {'at most ' * is_bound}once in {moments} moments"
 
     def __str__(self) -> str:
         rows = (
             [
-                f"{demand:.2f}",
-                self.exposure.describe(demand) if self.exposure else "-",
-                str(count),
-                f"{100 * share:.1f}",
+                f"{band['demand']:.2f}", self.exposure.describe(band["demand"]) if self.exposure else "-",
+                str(band["episodes"]), f"{100 * band['failed']:.1f}",
+                f"{100 * band['low']:.1f} to {100 * band['high']:.1f}",
             ]
-            for demand, count, share in self.curve.select("demand", "episodes", "failed").iter_rows()
-        )
-        table = text_table(["Demand m/s²", "Rarity", "Episodes", "Failed %"], rows)
-        return f"{table}\nTo cope is to fail in at most {100 * self.tolerance:g} % of the episodes at that demand."
+            for band in self.curve.iter_rows(named=True)
+        )  # fmt: skip
+        table = text_table(["Demand m/s²", "Rarity", "Episodes", "Failed %", "Interval %"], rows)
+        return f"{table}\nTo cope is to fail ({self.failure}) in at most {100 * self.tolerance:g} % of the episodes."
 
 
-def _crossing(demands: Floats, shares: Floats, counts: np.ndarray, tolerance: float) -> tuple[float, float, float]:
-    """Where the nearest curve that never falls passes the tolerance, and the bands on either side of that."""
-    rising = isotonic_regression(shares, weights=counts).x
+def _band(episodes: pl.DataFrame) -> dict[str, float]:
+    demands, failed, weights = (episodes[name].to_numpy() for name in ("demand", "failed", "weight"))
+    weights, clusters = weights / weights.sum(), np.unique(episodes["cluster"], return_inverse=True)[1]
+    share = float(np.average(failed, weights=weights))
+    variance = variance_of_total(np.bincount(clusters, weights * (failed - share)).astype(float))
+    low, high = skewed_bounds(share, variance, clusters.max() + 1, 1 / (weights**2).sum())
+    found = {"demand": float(weights @ demands), "episodes": len(episodes), "failed": share, "low": low, "high": high}
+    return found | {"least": demands.min(), "most": demands.max()}
+
+
+def _crossing(curve: pl.DataFrame, tolerance: float) -> float | None:
+    """Where the nearest curve that never falls passes the tolerance: 0 if it starts beyond it."""
+    rising = isotonic_regression(curve["failed"].to_numpy(), weights=curve["episodes"].to_numpy()).x
     beyond = int(np.searchsorted(rising, tolerance, side="right"))
-    if beyond == 0:
-        return 0.0, 0.0, float(demands[0])
-    around = demands[beyond - 1 : beyond + 1]
-    return float(np.interp(tolerance, rising[beyond - 1 : beyond + 1], around)), float(around[0]), float(around[-1])
+    if beyond in (0, len(rising)):
+        return None if beyond else 0.0
+    return float(np.interp(tolerance, rising[beyond - 1 : beyond + 1], curve["demand"][beyond - 1 : beyond + 1]))

@@ -18,7 +18,7 @@ from corner_metadrive.scenario_store import write_table
 from corner_metadrive.scene import HORIZON, Floats, History
 from corner_metadrive.studies.allocation import Allocation, Candidates
 from corner_metadrive.studies.coping import TOLERANCE, Coping, check_tolerance
-from corner_metadrive.studies.rates import Weighing
+from corner_metadrive.studies.rates import STARTS, Weighing
 from corner_metadrive.text_table import text_table
 from corner_metadrive.workers.runner import Content, Runner
 
@@ -99,9 +99,9 @@ def estimate(
         raise InputError(f"No episode could be driven, so there is no estimate: {run.episodes['error'][0]}")
     episodes, counted = run.episodes.with_columns(weight=allocation.weights), library.tally(runner.options.split)
     write_table(run.path / RATES, rates := _rates(episodes.filter(~BROKEN), counted))
-    weighing = _weighing(episodes, counted)
-    curve = episodes.select("demand", "cluster", failed=FAILURES[failure], weight=weighing.weights, band=weighing.bands)
-    coping, unseen = Coping.of(curve, tolerance, library.exposure), weighing.share(np.zeros(len(episodes)))[2]
+    weighing, bands = _weighing(episodes, counted), np.searchsorted(STARTS, episodes["demand"], side="right")
+    curve = episodes.select("demand", "cluster", failed=FAILURES[failure], weight=weighing.weights, band=bands)
+    coping, unseen = Coping.of(curve, failure, tolerance, library.exposure), weighing.share(np.zeros(len(episodes)))[2]
     return Estimate(rates, coping, weighing.weights, unseen, run)
 
 
@@ -126,7 +126,7 @@ def _rates(driven: pl.DataFrame, counted: pl.DataFrame) -> pl.DataFrame:
     """A row for each event: its rate by episode and by distance, with intervals, and how many episodes had it."""
     weighing, rows = _weighing(driven, counted), []
     metres = max(float(np.average(driven["progress"].abs(), weights=weighing.weights)), 1e-9)
-    for event, happens in EVENTS.items():
+    for event, happens in (EVENTS | {"fault": FAILURES["fault"]}).items():
         happened = driven.select(happens).to_series().to_numpy()
         shares = dict(zip(("rate", "low", "high"), weighing.share(happened), strict=True))
         by_distance = {f"{name}_per_1000_km": share * 1e6 / metres for name, share in shares.items()}

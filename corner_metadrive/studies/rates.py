@@ -12,7 +12,7 @@ LEAST_IN_BAND = 20  # episodes; a band with fewer is joined to the one below
 
 
 class Weighing:
-    """Episodes with their bands, and `weights` that add up in each band to the traffic's moments in it."""
+    """Gives episodes `weights` that add up in each band to the traffic's moments in it."""
 
     def __init__(self, demands: Floats, weights: Floats, clusters: np.ndarray, counted: pl.DataFrame) -> None:
         starts, ceiling = list[float](), np.inf
@@ -20,15 +20,15 @@ class Weighing:
             if ((start <= demands) & (demands < ceiling)).sum() >= LEAST_IN_BAND and demands.min() < start:
                 starts, ceiling = [start, *starts], start
         self._tally, self._clusters = Tally.of(counted, np.array(starts)), np.unique(clusters, return_inverse=True)[1]
-        self.bands = np.searchsorted(starts, demands, side="right")
-        self.weights = weights * (self._tally.counts.sum(axis=0) / np.bincount(self.bands, weights))[self.bands]
+        self._bands = np.searchsorted(starts, demands, side="right")
+        self.weights = weights * (self._tally.counts.sum(axis=0) / np.bincount(self._bands, weights))[self._bands]
 
     def share(self, happened: np.ndarray) -> tuple[float, float, float]:
         """Of the traffic's moments, with its 95 % interval. Both the bands' rates and their sizes are in doubt."""
         counts, moments = self._tally.counts, self.weights.sum()
         share = float(self.weights @ happened / moments)
-        in_band = np.bincount(self.bands, self.weights * happened) / np.maximum(counts.sum(axis=0), 1.0)
-        of_rates = np.bincount(self._clusters, self.weights * (happened - in_band[self.bands]))
+        in_band = np.bincount(self._bands, self.weights * happened) / np.maximum(counts.sum(axis=0), 1.0)
+        of_rates = np.bincount(self._clusters, self.weights * (happened - in_band[self._bands]))
         variance = variance_of_total(of_rates.astype(float)) + variance_of_total(
             counts @ (in_band - share), self._tally.strata
         )

@@ -162,10 +162,10 @@ def _by_demand(rounds: _Rounds, kind: RequestGrid, histories: Histories, toleran
             raise InputError("No request of the search could be met. Leave out `histories` or `encounter`.")
         failing.extend(failed)
         every.extend(grids)
-        return Coping.of(pl.concat(tables), tolerance, library.exposure)
+        return Coping.of(pl.concat(tables), rounds.failure, tolerance, library.exposure, kind.encounter)
 
     coping = drive(LEVELS)
-    if 0 < coping.up_to < coping.curve["demand"][-1]:
+    if coping.crosses and coping.up_to:
         finer = {round(4 * coping.up_to) / 4 + step for step in (0.0, *FINER)} - set(LEVELS)
         coping = drive(sorted(level for level in finer if LEVELS[0] < level < LEVELS[-1]))
     # What is in doubt at the first level beyond the answer bears on the answer.

@@ -35,7 +35,7 @@ class Ask(NamedTuple):
 
     @classmethod
     def checked(cls, by: str, values: Any) -> Self:
-        if isinstance(values, list | tuple | np.ndarray) and np.ndim(values) == 1 and len(values):
+        if (isinstance(values, list | tuple) or np.ndim(values) == 1) and len(values):
             return cls(by, tuple(_one(by, each) for each in values))
         return cls(by, values if callable(values) else _one(by, values))
 

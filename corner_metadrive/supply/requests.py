@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from corner_metadrive.errors import InputError, check_choice
-from corner_metadrive.library.levels import leading_to
+from corner_metadrive.library.levels import leading_to, notices_for_one
 from corner_metadrive.library.library import Library
 from corner_metadrive.notices import Notice
-from corner_metadrive.request import Request, RequestGrid, measure_of
+from corner_metadrive.request import Request, measure_of
 from corner_metadrive.scene import BY_DEMAND, DEFAULT_RISK, History, Scenario
 from corner_metadrive.supply.asks import SCALES, Ask, Scale, Values
 from corner_metadrive.supply.deck import Deck
@@ -75,7 +75,7 @@ class Requests:
             raise InputError(FROZEN_P)
         measure_of([ask.by], self.risk, self.encounter)
         if ask.by in BY_DEMAND:
-            self.library.levels  # noqa: B018  (refuses a library that needs a refit)
+            self.library.require_levels()
         elif not self.histories:
             raise self._nothing_fits()
         return ask
@@ -127,7 +127,11 @@ class Requests:
             return list(choices)  # type: ignore[arg-type]
         for by in {request.by for request in requests}:
             highest = max(request.value for request in requests if request.by == by)
-            for notice in self.library.notices_for(RequestGrid((), by, [highest], risk=self.risk)):
+            if by in BY_DEMAND:
+                doubts = notices_for_one(self.library.levels, by, highest, self.split, self.encounter)
+            else:
+                doubts = self.library.tail_notices([highest], self.risk)
+            for notice in doubts:
                 warnings.warn(notice, stacklevel=1)
         with child_safe_torch():
             made = iter(self.library.fulfil(requests))

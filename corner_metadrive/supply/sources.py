@@ -35,10 +35,9 @@ def load_histories(
         for name in ("dev", "test"):  # a reset may pin a history of either
             if library.manifest["clips"][name]:
                 library.pool(name)[0]
-        if library.exposure:
-            library.levels  # noqa: B018  (its table is read now, in case a child process asks by demand)
+        if library.exposure:  # a later request may be by demand
+            library.moments_of(split)
         if encounter not in (None, *ENCOUNTERS):  # a kind that only a request by demand can name
-            library.pool(split)
             return library, []
         return library, library.sample(None, split, risk=risk, encounter=encounter, exactly=False)
 

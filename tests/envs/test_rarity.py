@@ -46,7 +46,9 @@ def test_resets_come_from_many_egos():
 
 def test_a_request_beyond_the_data_warns():
     with pytest.warns(UserWarning, match="rarer than 1 in"):
-        gymnasium.make_vec(ENV, 1, rarity=1e9).reset(seed=0)
+        gymnasium.make_vec(ENV, 1, rarity=1e5).reset(seed=0)
+    with pytest.warns(UserWarning, match="less natural"):
+        gymnasium.make_vec(ENV, 1, demand=6, encounter="cut_in").reset(seed=0)
 
 
 @pytest.mark.parametrize(
@@ -54,6 +56,7 @@ def test_a_request_beyond_the_data_warns():
     [
         ({"p": 0.9, "rarity": 100}, "only one of `p` and `rarity`"),
         ({"rarity": [100, None]}, "above 1"),
+        ({"demand": [1, [2, 3]]}, "from 0 to 12"),
         ({"demand": np.nan}, "from 0 to 12"),
         ({"rarity": 100, "data": FORMAT_1}, "need a refit"),
         ({"rarity": 100, "scenarios": []}, "have their request already"),

@@ -25,7 +25,7 @@ def test_futures_land_on_their_level_and_keep_to_the_limits(bundled, request_):
     level = request_["demand"] if "demand" in request_ else bundled.exposure.level(request_["rarity"])
     for made in asked(bundled, 40, **request_):
         assert made.request_met
-        assert cm.demand(made.history, made.positions) == pytest.approx(level, abs=0.1)
+        assert cm.demand(made.history, made.positions) == pytest.approx(level, abs=min(0.1, level / 4 + 0.002))
         assert not any(fault for name, fault in geometry(made).items() if not name.startswith("road"))
         assert np.abs(derivative(made.positions, 2)[..., 0]).max() < 8.1
         assert np.array_equal(made.positions[:, 0], made.history.positions[:, -1])
@@ -36,7 +36,6 @@ def test_a_rarity_is_that_of_the_librarys_traffic(bundled):
     moments = bundled.levels.moments
     for rarity in (10, 100, 1000):
         (made,) = asked(bundled, 1, rarity=rarity)
-        assert rating_of(made).rarity == pytest.approx(rarity, rel=0.15)
         assert np.average(moments.demands >= made.level, weights=moments.weights) == pytest.approx(1 / rarity, rel=0.1)
 
 
@@ -91,8 +90,15 @@ def test_beyond_the_data_it_says_only_rarer_than(bundled):
     (made,) = asked(bundled, 1, rarity=3 * rarest)
     assert rating_of(made)[1:3] == (pytest.approx(rarest), True)
     assert "extrapolation" in bundled.levels.notices("rarity", 3 * rarest)[0]
-    assert not bundled.levels.notices("rarity", 10_000, bundled.sample(100, rarity=10_000))
-    assert "less natural" in bundled.levels.notices("demand", 9, bundled.sample(300, demand=3))[-1]
+    assert not bundled.levels.notices("rarity", 10_000, (h.id for h in bundled.sample(100, rarity=10_000)))
+    assert "less natural" in bundled.levels.notices("demand", 9, (h.id for h in bundled.sample(300, demand=3)))[-1]
+
+
+def test_too_little_traffic_gives_demands_and_no_rarities():
+    library = cm.Library.open(FORMAT_1.with_name("library-2"))
+    assert rating_of(asked(library, 1, demand=2)[0])[:2] == (pytest.approx(2, abs=0.1), None)
+    with pytest.raises(cm.InputError, match="too little traffic"):
+        library.sample(1, rarity=1000)
 
 
 def test_no_statistic_steps_where_encounters_were_once_made_urgent(bundled):

@@ -66,6 +66,12 @@ def test_an_ego_between_lanes_finishes_its_lane_change():
     assert cm.demand(replace(made.history, velocities=velocities), made.positions) == 0
 
 
+def test_a_closer_cut_in_never_asks_for_less():
+    found = [demand(Car(), Car(x=x, speed=25, lane=1, to_lane=0, change=3)) for x in range(30, 8, -1)]
+    assert found == sorted(found)
+    assert found[0] < 1 < found[-1] == 15
+
+
 def test_no_brake_would_do():
     assert demand(Car(), Car(x=15, speed=0)) == 15
 

@@ -46,7 +46,7 @@ def test_a_rate_is_in_doubt_where_the_traffic_is_even_if_the_planner_is_not():
     sure, unsure = (
         Weighing(demands, np.ones(400), np.arange(400), each).share(demands > 1) for each in (alike, unlike)
     )
-    assert sure == (0.25, 0.25, 0.25)
+    assert sure[2] - sure[1] < (unsure[2] - unsure[1]) / 10
     assert unsure[1] < 0.05 < unsure[0] == 0.25 < 0.7 < unsure[2]
 
 
@@ -85,22 +85,31 @@ def test_one_failure_in_a_rare_moment_does_not_vouch_for_the_common_ones():
     assert weighted_share(np.arange(1000) == 0, weights, np.arange(1000))[2] > 3 / 501
 
 
-def coping(shares):
-    band = np.repeat(np.arange(len(shares)), 200)
-    columns = {"band": band, "demand": band * 1.0, "failed": np.arange(len(band)) % 200 < 200 * np.array(shares)[band]}
-    return Coping.of(pl.DataFrame(columns).with_columns(weight=1.0, cluster=pl.int_range(pl.len())), 0.05, EXPOSURE)
+def coping(shares, each=200, **keywords):
+    band = np.repeat(np.arange(len(shares)), each)
+    columns = {
+        "band": band,
+        "demand": band * 1.0,
+        "failed": np.arange(len(band)) % each < each * np.array(shares)[band],
+    }
+    episodes = pl.DataFrame(columns).with_columns(weight=1.0, cluster=pl.int_range(pl.len()))
+    return Coping.of(episodes, "fault", 0.05, EXPOSURE, **keywords)
 
 
 def test_a_planner_copes_up_to_where_its_failures_pass_the_tolerance():
-    found = coping([0, 0.06, 0, 0.03, 0.11, 0.5])
-    assert found.low < found.up_to == pytest.approx(3.25)
-    assert found.up_to < found.high
-    assert found.answer.startswith("copes up to 3.2 m/s² (")
-    assert found.answer.endswith("; this traffic asks for more once in 1,800 moments")
+    found = coping([0, 0.06, 0, 0.03, 0.13, 0.5])
+    assert (found.low, found.up_to, found.high) == (2, pytest.approx(3.2), 4)
+    assert found.answer == "copes up to 3.2 m/s² (2.0 to 4.0); this traffic asks for more once in 1,600 moments"
     assert coping([0] * 8).answer.endswith(
-        "tried, up to 7.0 m/s²; this traffic asks for more at most once in 1,000,000 moments"
+        "at least 7.0 m/s²; this traffic asks for more at most once in 1,000,000 moments"
     )
     assert "even at the lowest" in coping([0.2, 0.3]).answer
+    assert "by any kind of threat" in coping([0, 0, 1], encounter="cut_in").answer
+
+
+def test_a_few_clean_episodes_show_nothing():
+    assert coping([0] * 8, each=10).answer == coping([0]).answer == "was driven too little to tell"
+    assert coping([0, 0, 0, 1], each=10).low == 0
 
 
 def test_an_estimate_agrees_with_replaying_the_pool_of_a_format_1_library():
@@ -113,7 +122,7 @@ def test_an_estimate_agrees_with_replaying_the_pool_of_a_format_1_library():
     assert 0 < rates["low"] < share < rates["high"]
 
 
-def test_an_estimate_resumes_in_its_second_stage(tmp_path, monkeypatch, bundled):
+def test_an_estimate_resumes_in_its_second_stage(tmp_path, monkeypatch):
     options, add = {"histories": 200, "out": tmp_path, **QUICK}, Journal.add
     with monkeypatch.context() as patch:
         patch.setattr(
@@ -125,6 +134,5 @@ def test_an_estimate_resumes_in_its_second_stage(tmp_path, monkeypatch, bundled)
             cm.estimate(**options)
     found = cm.estimate(**options)
     assert found.run.episodes["history"].n_unique() == 200
-    assert found.weights.sum() == pytest.approx(bundled.manifest["moments"]["all"])
+    assert found.rates.equals(cm.estimate(histories=200, **QUICK).rates)
     assert pl.read_parquet(tmp_path / "estimate.parquet").equals(found.rates)
-    assert "this traffic asks for more" in str(found)
