@@ -1,4 +1,4 @@
-"""Further faults, written after the gate's margins were set. They drive in batches only."""
+"""Further faults for the gate's benchmark. They drive in batches only."""
 
 import numpy as np
 
@@ -60,7 +60,7 @@ class BrakeFade(IDMMobil):
 
 
 class SlightWeaving(IDMMobil):
-    """Steers 0.2 s late, which is barely unstable. Unlike the others, it was known when the margins were set."""
+    """Steers 0.2 s late, which is barely unstable."""
 
     def act_batch(self, obs):
         actions = super().act_batch(obs)

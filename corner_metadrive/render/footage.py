@@ -91,8 +91,10 @@ class Footage:
         """The scenario's demand and its rarity, in words."""
         demand, rarity, is_bound, _ = rating_of(self.scenario)
         amount = "No brake would do" if demand >= MOST_DEMAND else f"Demand {demand:.1f} m/s²"
-        if rarity is None or not demand:
+        if rarity is None:
             return amount
+        if rarity == 1:
+            return f"{amount}, not rare at all"
         return f"{amount}, {one_in(rarity, bool(is_bound))} moments"
 
     @property

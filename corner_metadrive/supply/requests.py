@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from types import EllipsisType
 from typing import Any
@@ -57,11 +58,17 @@ class Requests:
         self.risk, self.encounter, self.split = risk, encounter, split
         self._deck = Deck(len(self.frozen or ()))
         if self.frozen is None:
-            self.library, self.histories = load_histories(data, split, risk, encounter)
+            # Finding the histories that can give an encounter by `p` takes seconds, so that waits until it is asked.
+            self.library = load_histories(data, split, risk, None if ask and ask.by != "p" else encounter)[0]
             self.notices = self.library.notices
         self.ask = ask or Ask("p", DEFAULT_P)
         if ask or self.frozen is None:
             self.checked(self.ask)
+
+    @cached_property
+    def histories(self) -> list[History]:
+        """Those that requests by `p` draw from."""
+        return load_histories(self.library, self.split, self.risk, self.encounter)[1]
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Requests":
         """The library, its histories and frozen scenarios never change, so copies share them."""

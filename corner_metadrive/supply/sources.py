@@ -14,7 +14,6 @@ from typing import Any, TypeVar
 from corner_metadrive.errors import InputError
 from corner_metadrive.library.library import Library
 from corner_metadrive.notices import Notice
-from corner_metadrive.risk.encounter import ENCOUNTERS
 from corner_metadrive.scenario_store import ScenarioFolder
 from corner_metadrive.scene import History, Scenario
 
@@ -37,8 +36,6 @@ def load_histories(
                 library.pool(name)[0]
         if library.exposure:  # a later request may be by demand
             library.moments_of(split)
-        if encounter not in (None, *ENCOUNTERS):  # a kind that only a request by demand can name
-            return library, []
         return library, library.sample(None, split, risk=risk, encounter=encounter, exactly=False)
 
     return _once((library.path, library.id, library.device, split, risk, encounter), load)
