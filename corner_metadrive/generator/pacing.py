@@ -67,19 +67,18 @@ def at_level(
     def excess(strength: float) -> float:
         return (threat_in(history, pushed(strength)).demand - level) * (1 if slower else -1)
 
-    low, high = 0.0, 1.0
+    near_enough = min(LANDED, LANDED_SHARE * level + PRECISION)
+    tolerance = min(DEMAND_TOLERANCE - LANDED, MET_SHARE * level + 2 * PRECISION)
+    low, high = 0.0, 1.0  # strengths that fall short of the level, and that pass it
     for _ in range(HALVINGS if threat.vehicle and excess(high) > 0 else 0):
-        if min(-excess(low), excess(high)) < min(LANDED, LANDED_SHARE * level + PRECISION):
+        if min(-excess(low), excess(high)) < near_enough:
             break
         middle = (low + high) / 2
         low, high = (middle, high) if excess(middle) < 0 else (low, middle)
     strength = min((low, high) if threat.vehicle else (low,), key=lambda each: abs(excess(each)))
-    found = pushed(strength)
-    landed = abs(excess(strength)) <= min(DEMAND_TOLERANCE - LANDED, MET_SHARE * level + 2 * PRECISION)
-    sound = (
-        landed and _gives(encounter, history, found) and _sound(history, found, future if natural is None else natural)
-    )
-    return found if sound else None
+    if abs(excess(strength)) > tolerance or not _gives(encounter, history, found := pushed(strength)):
+        return None
+    return found if _sound(history, found, future if natural is None else natural) else None
 
 
 def _varied(history: History, future: Floats, modes: Floats, rng: np.random.Generator) -> Floats:
