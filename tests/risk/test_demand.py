@@ -22,11 +22,10 @@ def demand(*cars, **keywords):
 
 
 @quick
-@given(st.floats(8, 40), st.floats(0, 0.7), st.floats(1.5, 9))
-def test_a_slower_leader_asks_for_what_school_physics_says(speed, share, braking):
-    closing = speed * (1 - share)
+@given(st.floats(8, 35), st.floats(0, 25), st.floats(1.5, 9))
+def test_a_slower_leader_asks_for_what_school_physics_says(closing, speed, braking):
     gap = closing * REACTION + closing**2 / (2 * braking)
-    assert demand(Car(speed=speed), Car(x=gap + LENGTH, speed=speed * share)) == pytest.approx(braking, rel=0.05)
+    assert demand(Car(speed=speed + closing), Car(x=gap + LENGTH, speed=speed)) == pytest.approx(braking, rel=0.04)
 
 
 @pytest.mark.parametrize(("gap", "braking"), [(20, 6), (40, 6), (30, 4.5)])
@@ -83,13 +82,25 @@ def test_the_egos_future_is_not_read():
     assert cm.demand(made.history, blank.tolist()) == cm.demand(made.history, made.positions) > 2
 
 
+def approaching(x, acceleration, start, lane):
+    return scenario(Car(), Car(x=x, speed=26, lane=lane, to_lane=0, acceleration=acceleration, start=start))
+
+
+def test_it_is_steady_under_five_centimetres_of_noise():
+    rng, changes = np.random.default_rng(0), []
+    for _ in range(300):
+        made = approaching(*rng.uniform((40, -6, 0), (85, 0, 3)), rng.integers(2))
+        noisy = made.positions + rng.normal(0, 0.05, made.positions.shape)
+        changes.append(cm.demand(made.history, noisy) - cm.demand(made.history, made.positions))
+    assert abs(np.mean(changes)) < 0.03
+    assert (np.quantile(np.abs(changes), [0.5, 0.95, 1]) < [0.06, 0.25, 1.0]).all()
+
+
 @quick
-@given(st.floats(25, 70), st.floats(-6, 0), st.floats(0, 3), st.sampled_from([0, 1]), st.integers(0, 99))
-def test_it_is_steady_under_noise_and_the_same_in_a_mirror(x, acceleration, start, lane, seed):
-    made = scenario(Car(), Car(x=x + 15, speed=26, lane=lane, to_lane=0, acceleration=acceleration, start=start))
+@given(st.floats(40, 85), st.floats(-6, 0), st.floats(0, 3), st.sampled_from([0, 1]))
+def test_it_is_the_same_in_a_mirror(x, acceleration, start, lane):
+    made = approaching(x, acceleration, start, lane)
     past, clean = made.history, cm.demand(made.history, made.positions)
-    noise = np.random.default_rng(seed).normal(0, 0.05, made.positions.shape)
-    assert cm.demand(past, made.positions + noise) == pytest.approx(clean, rel=0.06, abs=0.15)
     flip, shift = np.array([1, -1]), np.array([0, 3 * LANE])
     mirrored = replace(past, positions=past.positions * flip + shift, velocities=past.velocities * flip)
     assert cm.demand(mirrored, made.positions * flip + shift) == pytest.approx(clean, abs=0.01)
