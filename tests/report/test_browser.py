@@ -67,11 +67,11 @@ def test_the_table_sorts_filters_and_pages(page):
     assert len(column(page, 1)) == 10
     for descending in (False, True):
         page.click("th[data-name=pet]")
-        values = list(map(float, column(page, 4)))
+        values = list(map(float, column(page, 7)))
         assert values == sorted(values, reverse=descending)
         assert len(set(values)) > 3
     page.select_option("#only", "collision")
-    assert column(page, 7) == ["front"] * 4
+    assert column(page, 10) == ["front"] * 4
     page.select_option("#only", "all")
     page.select_option("#request", "p=0.1")
     page.fill("#search", "H2-")
