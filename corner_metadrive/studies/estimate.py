@@ -92,7 +92,8 @@ def estimate(
             then=lambda episodes: parts(second_stage(episodes)),
         )  # fmt: skip
         run = runner.run(content, reuse=True)
-    second_stage(run.episodes.head(len(allocation.first)))  # again, since a finished run is not driven
+    if len(allocation.driven) < len(run.episodes):  # it was finished already, so no second stage was chosen
+        second_stage(run.episodes.head(len(allocation.first)))
     if run.episodes["history"].to_list() != [moments[row].id for row in allocation.driven]:
         raise InputError(f"{run.path} holds other episodes than this estimate would choose now. Give --overwrite.")
     if len(run.episodes.filter(BROKEN)) == len(run.episodes):
