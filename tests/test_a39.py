@@ -21,6 +21,6 @@ def test_from_dlrs_zip_to_a_sweep_in_metadrive():
     medians = [row["median_percentile"] for row in requests]
     assert (np.diff(medians) > 0).all()
     assert medians[0] <= 0.21
-    assert medians[-1] >= 0.6  # from 0.71 to 0.75 in the fits that we have seen
+    assert medians[-1] >= 0.68
     assert "DLR" in run.notices[0]
     assert "not redistribute" in run.notices[0]
