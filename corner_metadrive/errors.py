@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Collection
-from numbers import Integral
+from numbers import Integral, Real
 
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
@@ -17,6 +17,12 @@ def check_count(name: str, value: object, least: int = 1, most: float = sys.maxs
         span = f"from {least} " + (f"to {most:,}" if most < sys.maxsize else "up")
         raise InputError(f"{name} must be a whole number {span}, not {value!r}.")
     return int(value)
+
+
+def check_number(name: str, value: object, least: float, most: float, unit: str = "") -> float:
+    if not isinstance(value, Real) or isinstance(value, bool) or not least <= float(value) <= most:
+        raise InputError(f"{name} must be a number from {least:g} to {f'{most:g} {unit}'.strip()}, not {value!r}.")
+    return float(value)
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
