@@ -22,6 +22,8 @@ _NAMES = {
     "History": "scene",
     "Road": "scene",
     "Scenario": "scene",
+    "Vehicle": "equipment",
+    "Sensors": "equipment",
     "Request": "request",
     "RunOptions": "options",
     "Comparison": "gate.verdict",
@@ -29,10 +31,13 @@ _NAMES = {
     "demand": "risk.demand",
     "read_clips": "recordings.clips",
     "history_from_arrays": "recordings.arrays",
+    "design": "designed.grids",
+    "scenario_from_arrays": "designed.own",
     "fit": "library.fitting",
     "evaluate": "library.evaluation",
     "Library": "library.library",
     "IDMMobil": "planning.idm_mobil",
+    "CarefulDriver": "sim.careful",
     "Flat": "planning.flat",
     "Run": "runs.run",
     "sweep": "studies.sweep",
@@ -50,11 +55,22 @@ _NAMES = {
 _MODULES = ("plugin",)
 __all__ = [*_NAMES]
 
+
+class UsualLength(int):
+    """The spec's step limit. It is stated but not enforced, since every episode ends by itself, and some are longer.
+
+    Gymnasium takes the limit from the registry before it knows the scenarios, and asks `steps >= limit`.
+    """
+
+    def __le__(self, steps: object) -> bool:
+        return False
+
+
 gymnasium.register(
     "CornerPercentile-v0",
     entry_point="corner_metadrive.envs.single:CornerPercentileEnv",
     vector_entry_point="corner_metadrive.envs.vector:CornerPercentileVectorEnv",
-    max_episode_steps=174,  # scene.STEPS, spelled out so that importing loads nothing else
+    max_episode_steps=UsualLength(174),  # scene.STEPS, spelled out so that importing loads nothing else
 )
 
 

@@ -1,6 +1,5 @@
 """The user's own vehicle and sensors. The defaults are the paper's: the recorded ego's size, and perfect sensing."""
 
-import difflib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from numbers import Real
@@ -8,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from corner_metadrive.errors import InputError, check_number
+from corner_metadrive.errors import InputError, check_names, check_number
 
 TRUCK_LENGTH = 7.0  # m; a longer vehicle is a truck
 WHEELBASE_SHARE = 0.6  # of the length, where no wheelbase is known
@@ -34,12 +33,12 @@ class Equipment:
             return given
         if not isinstance(given, Mapping | None):
             raise InputError(f"{cls.KEY} must be a cm.{cls.__name__}, or a table of its figures, not {given!r:.60}.")
-        known = [field.name for field in fields(cls)]
-        if unknown := [name for name in given or () if name not in known]:
-            close = difflib.get_close_matches(str(unknown[0]), known, 1)
-            advice = f"Did you mean {close[0]}?" if close else f"It has {', '.join(known)}."
-            raise InputError(f"{cls.KEY} has no figure {unknown[0]!r}. {advice}")
+        check_names(given or (), [field.name for field in fields(cls)], f"{cls.KEY} has no figure")
         return cls(**given or {})
+
+    def replaced_by(self, given: Any) -> Self:
+        """A table replaces the figures that it names. One of this class replaces them all."""
+        return self.of(self.changed() | dict(given) if isinstance(given, Mapping) else given)
 
     def changed(self) -> dict[str, Any]:
         """The figures that are not the default."""
@@ -78,6 +77,12 @@ class Vehicle(Equipment):
     def kind(self) -> str | None:
         """Which recorded egos it can take the place of: "car", "truck", or None for any."""
         return None if self.length is None else kind_of(self.length)
+
+    def replaced_by(self, given: Any) -> Self:
+        """A vehicle that has no length of its own keeps this one's size, so that a suite of cars stays one."""
+        if isinstance(given, Vehicle) and given.length is None:
+            return self.of({"length": self.length, "width": self.width} | given.changed())
+        return super().replaced_by(given)
 
     def in_place_of(self, length: float, width: float) -> "Vehicle":
         """With every figure known, where the scenario's own ego has this size. That one need not be within range."""

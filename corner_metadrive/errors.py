@@ -1,8 +1,9 @@
 """The one error that users are meant to read, the checks that most often raise it, and making text safe to show."""
 
+import difflib
 import re
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -28,6 +29,15 @@ def check_number(name: str, value: object, least: float, most: float, unit: str 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     if value not in list(choices):
         raise InputError(f"Unknown {name} {value!r}. Choose one of {', '.join(map(str, choices))}.")
+
+
+def check_names(given: Iterable[str], known: list[str], problem: str) -> None:
+    """Refuse a misspelt key, as in "`problem` 'name'. Did you mean ...?"."""
+    for name in given:
+        if name not in known:
+            close = difflib.get_close_matches(str(name).lower(), known, 1)
+            advice = f"Did you mean {close[0]}?" if close else f"The keys here are {', '.join(known)}."
+            raise InputError(f"{problem} {name!r}. {advice}")
 
 
 def printable(text: str) -> str:

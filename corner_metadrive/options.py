@@ -6,6 +6,7 @@ from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
 
+from corner_metadrive.equipment import EQUIPMENT, PERFECT_SENSORS, RECORDED_EGO, Sensors, Vehicle
 from corner_metadrive.errors import InputError, check_choice, check_count
 
 if TYPE_CHECKING:
@@ -53,6 +54,14 @@ class RunOptions:
     physics: Annotated[
         str, Option("What moves the ego. Bullet needs MetaDrive.", choices=("kinematic", "bullet"), decides=WORLD)
     ] = "kinematic"
+    ego: Annotated[
+        Vehicle,
+        Option("Your vehicle, such as length=4.9,max_braking=7,delay=0.1.", list[str], "NAME=VALUE,...", decides=WORLD),
+    ] = RECORDED_EGO
+    sensors: Annotated[
+        Sensors,
+        Option("Its sensors, such as range=80,latency=0.2,occlusion=true.", list[str], "NAME=VALUE,...", decides=WORLD),
+    ] = PERFECT_SENSORS
     # Whose encounter is to meet the request. Only a sweep can aim at the planner.
     aim: Annotated[str, Option(choices=("generated", "planner"), decides=ROWS)] = "generated"
     timeout: Annotated[float, Option("The time that one episode may take.", float, "SECONDS", decides=ROWS)] = 60.0
@@ -83,6 +92,8 @@ class RunOptions:
             raise InputError("--overwrite drops the finished episodes, and --resume keeps them. Give only one.")
         if self.workers is not None:
             check_count("workers", self.workers, most=MAX_WORKERS)
+        for name, kind in EQUIPMENT.items():
+            object.__setattr__(self, name, kind.of(getattr(self, name)))
         object.__setattr__(self, "timeout", float(self.timeout))
         object.__setattr__(self, "seed", check_count("seed", self.seed, 0))
 
@@ -96,7 +107,8 @@ class RunOptions:
         return cls(**given | fixed)
 
     def values(self, names: list[str]) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in names}
+        """As they are stored: a vehicle and sensors are tables of what is not the default."""
+        return {name: getattr(self, name).changed() if name in EQUIPMENT else getattr(self, name) for name in names}
 
 
 OPTIONS: dict[str, Option] = {each.name: each.type.__metadata__[0] for each in fields(RunOptions)}  # type: ignore[union-attr]

@@ -15,7 +15,7 @@ from corner_metadrive import notices
 from corner_metadrive.distribution import Distribution
 from corner_metadrive.errors import InputError
 from corner_metadrive.exposure import Exposure
-from corner_metadrive.scene import HISTORY_STATES, TAIL, Floats, History, Road, Scenario
+from corner_metadrive.scene import DESIGNED, HISTORY_STATES, TAIL, Floats, History, Road, Scenario
 from corner_metadrive.storage import read_manifest, verified, write_whole
 
 _HISTORY_LABELS: dict[str, type] = {"id": int, "recording": str, "ego": int, "frame": int, "cluster": str}
@@ -31,7 +31,13 @@ _SCENARIO_LABELS: dict[str, type] = {
     "physical": bool,
 }
 # A scenario of an earlier format lacks these, and has the hash that it had as long as they are missing.
-_LATER_LABELS: dict[str, type] = {"level": float, "requested_rarity": float}
+_LATER_LABELS: dict[str, type] = {
+    "level": float,
+    "requested_rarity": float,
+    "name": str,
+    "family": str,
+    "parameters": str,
+}
 _ARRAYS = ("past_positions", "past_velocities", "sizes", "lane_edges", "knots", "levels", "positions")
 _SCHEMA = _HISTORY_LABELS | _SCENARIO_LABELS | _LATER_LABELS | dict.fromkeys((*_ARRAYS, "exposure"), bytes)
 _URGENT = (pl.col("p") > TAIL) & pl.col("encounter").is_in(["cut_in", "lead_brake"])
@@ -134,9 +140,12 @@ def _labels(owner: object, kinds: dict[str, type]) -> dict[str, Any]:
 def _row(scenario: Scenario) -> dict[str, Any]:
     history, reference = scenario.history, scenario.reference
     past = (history.positions, history.velocities, history.sizes, history.road.lane_edges)
-    arrays = map(to_bytes, (*past, reference.knots, reference.levels, scenario.positions))
+    ranking = ((), ()) if reference is None else (reference.knots, reference.levels)
+    arrays = map(to_bytes, (*past, *ranking, scenario.positions))
     labels = _labels(history, _HISTORY_LABELS) | _labels(scenario, _SCENARIO_LABELS)
     later = _labels(scenario, _LATER_LABELS)
+    if scenario.kind == DESIGNED and history.id >= 0:
+        later["name"] = scenario.name or ""  # of a library's history, a future without a request or a name is recorded
     later["exposure"] = scenario.exposure and to_bytes([scenario.exposure.demands, scenario.exposure.rarities])
     row = labels | dict(zip(_ARRAYS, arrays, strict=True))
     return row | {name: value for name, value in later.items() if value is not None}
@@ -150,8 +159,10 @@ def _scenario(row: dict[str, Any]) -> Scenario:
         Road(from_bytes(row["lane_edges"])),
         **{name: row[name] for name in _HISTORY_LABELS},
     )
-    reference = Distribution(from_bytes(row["knots"]), from_bytes(row["levels"]))
+    reference = Distribution(from_bytes(row["knots"]), from_bytes(row["levels"])) if row["knots"] else None
     positions = from_bytes(row["positions"]).reshape(history.vehicles, -1, 2)
     labels: dict[str, Any] = {name: row.get(name) for name in _SCENARIO_LABELS | _LATER_LABELS}
     labels["exposure"] = Exposure(*from_bytes(row["exposure"]).reshape(2, -1)) if row.get("exposure") else None
+    labels["recorded"] = history.id >= 0 and all(labels[name] is None for name in ("p", "level", "name"))
+    labels["name"] = labels["name"] or None
     return Scenario(history, positions, reference, **labels)

@@ -4,6 +4,7 @@ SI units. Positions are box centres. x runs along the road, 0 at the ego at the 
 """
 
 import hashlib
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
@@ -19,6 +20,7 @@ from corner_metadrive.notices import Notice
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
 DT = 0.04  # s between frames
 HORIZON = 6.96  # s: the future that a reference describes, and so the length of each recorded or generated one
@@ -37,7 +39,9 @@ ANCHORED = 0.5  # m by which an outside future may start off its history
 MAX_VEHICLES = 192  # in one scene, the ego included
 MAX_LANES = 8
 DEFAULT_RISK = "pet"  # the paper's measure: the generator is conditioned on it, and every episode reports it
-RECORDED = "recorded"  # the kind of request that generates nothing
+RECORDED, GENERATED, DESIGNED = "recorded", "generated", "designed"  # the kinds of scenario; the first is a request too
+LONGEST_NAME = 200  # characters
+LONGEST_ID = 120  # bytes, since it names files
 BY_DEMAND = ("rarity", "demand")  # the kinds of request that choose their histories too
 
 
@@ -97,6 +101,7 @@ class History:
     ego: int = 0  # the ego's vehicle id in its recording
     frame: int = 0  # of the anchor in its recording
     cluster: str = ""  # histories of one cluster are not independent
+    sensed: Flags | None = None  # `valid`, if it has passed through sensors
 
     def __post_init__(self) -> None:
         vehicles = len(self.sizes)
@@ -105,7 +110,7 @@ class History:
         _freeze(self, "sizes", (vehicles, 2))
         _freeze(self, "positions", (vehicles, HISTORY_STATES, 2))
         _freeze(self, "velocities", (vehicles, HISTORY_STATES, 2))
-        if (self.sizes <= 0).any():
+        if self.sensed is None and (self.sizes <= 0).any():
             raise InputError("History.sizes are each vehicle's length and width in metres, and must be positive.")
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "History":
@@ -114,6 +119,11 @@ class History:
     @property
     def vehicles(self) -> int:
         return len(self.sizes)
+
+    @property
+    def valid(self) -> Flags:
+        """(vehicles, 13): the states that the sensors saw. The others are zero, as is the size of one never seen."""
+        return np.ones((self.vehicles, HISTORY_STATES), bool) if self.sensed is None else self.sensed
 
     @property
     def number(self) -> int:
@@ -156,9 +166,9 @@ class Scenario:
 
     history: History
     positions: Floats  # (vehicles, frames, 2): the script. An episode lasts as long as it does.
-    reference: Distribution
+    reference: Distribution | None  # a designed scenario needs none
     value: float  # the risk measure of `positions`, in seconds
-    p: float | None = None  # None for a recorded future, and for a request by rarity or demand
+    p: float | None = None  # only of a request by percentile or by seconds
     target: float | None = None
     draw: int = 0
     risk: str = DEFAULT_RISK
@@ -169,12 +179,24 @@ class Scenario:
     exposure: Exposure | None = None  # of its traffic, which says how rare its demand is
     level: float | None = None  # the demand that was asked for, in m/s²
     requested_rarity: float | None = None  # if the level was asked for as a rarity
+    recorded: bool = False  # it happened. One that was neither recorded nor requested is designed.
+    name: str | None = None  # of a designed one
+    family: str | None = None  # that it was made by
+    parameters: str | None = None  # of that family, as JSON
 
     def __post_init__(self) -> None:
         _freeze(self, "positions", (self.history.vehicles, "frames", 2))
         if not DURATIONS[0] <= self.duration <= DURATIONS[1]:
             raise InputError("A script must last {:g} to {:g} s, not {:g}.".format(*DURATIONS, self.duration))
-        if not self.ranked and (self.p is not None or self.risk != DEFAULT_RISK):
+        if self.name is not None and not (isinstance(self.name, str) and len(self.name) <= LONGEST_NAME):
+            raise InputError(
+                f"A scenario's name must be text of up to {LONGEST_NAME} characters, not {self.name!r:.60}."
+            )
+        if self.reference is None and self.kind != DESIGNED:
+            raise InputError(
+                "A percentile needs a reference. Leave `p` out, or use library.score(history, positions, p)."
+            )
+        if self.positions.shape[1] != FRAMES and (self.p is not None or self.risk != DEFAULT_RISK):
             raise InputError(
                 f"A request is about {HORIZON:g} s. Leave `p` and `risk` out of a script of another length."
             )
@@ -191,13 +213,24 @@ class Scenario:
         return round((self.positions.shape[1] - 1) * DT, 9)
 
     @property
+    def kind(self) -> str:
+        return GENERATED if self.requested else RECORDED if self.recorded else DESIGNED
+
+    @property
     def ranked(self) -> bool:
-        """Whether it has a percentile: the reference describes futures of one length only."""
-        return self.positions.shape[1] == FRAMES
+        """Whether its episodes have a percentile: the reference describes natural futures, of one length only."""
+        return self.kind != DESIGNED and self.positions.shape[1] == FRAMES
+
+    @property
+    def distribution(self) -> Distribution:
+        """Its reference, where one is needed."""
+        if self.reference is None:
+            raise InputError(f"{self.episode_id} is designed, so it has no percentile.")
+        return self.reference
 
     @property
     def requested(self) -> tuple[str, float] | None:
-        """What was asked for, such as ("p", 0.9) or ("rarity", 1000). None for a recorded future."""
+        """What was asked for, such as ("p", 0.9) or ("rarity", 1000). None unless it was generated."""
         if self.level is not None:
             return ("demand", self.level) if self.requested_rarity is None else ("rarity", self.requested_rarity)
         if self.physical and self.target is not None:
@@ -207,16 +240,18 @@ class Scenario:
     def label(self, with_value: bool = True) -> str:
         """What was asked for, such as "p=0.9 cut_in". Summaries have a row for each label."""
         if self.requested is None:
-            return RECORDED
+            return " ".join(filter(None, (self.kind, self.family)))
         by, value = self.requested[0], format(self.requested[1], "g" if self.physical else ".12g")
         measure = None if self.risk in (by, DEFAULT_RISK) else self.risk
         return " ".join(filter(None, (f"{by}={value}" if with_value else by, measure, self.encounter)))
 
     @property
     def episode_id(self) -> str:
-        """A readable name, such as h17-p0.9-d2, h17-rarity1000-d0 or h17-recorded."""
+        """A readable name, such as h17-p0.9-d2, h17-rarity1000-d0 or h17-recorded. A designed one's is its `name`."""
+        if self.kind == DESIGNED and (words := re.sub(r"[^\w.=+]+", "-", self.name or "").strip("-.=+")):
+            return words.encode()[:LONGEST_ID].decode(errors="ignore")
         name = f"h{self.history.id}" if self.history.id >= 0 else f"x{self.history.key >> 32:08x}"
-        request = RECORDED if self.p is None else f"p{float(self.p)!r}-d{self.draw}"
+        request = self.kind if self.p is None else f"p{float(self.p)!r}-d{self.draw}"
         if self.requested and self.level is not None:
             request = "{}{:.12g}-d{}".format(*self.requested, self.draw)
         return "-".join(filter(None, (name, request, self.encounter, None if self.risk == DEFAULT_RISK else self.risk)))
@@ -224,16 +259,16 @@ class Scenario:
     @property
     def interval(self) -> tuple[float, float]:
         """The percentiles compatible with `value`."""
-        return self.reference.percentile(self.value)
+        return self.distribution.percentile(self.value)
 
     @property
     def realized(self) -> float:
         """The realized percentile: the point of `interval` nearest `p`."""
-        return self.reference.nearest_percentile(self.value, self.p)
+        return self.distribution.nearest_percentile(self.value, self.p)
 
     @property
     def request_met(self) -> bool | None:
-        """Whether the future is what was asked for. None for a recorded future, and for a crash in the tail."""
+        """Whether the future is what was asked for. None if nothing was, and for a crash in the tail."""
         if self.level is not None:
             return self.sound
         if self.p is None or self.target is None or (self.target == 0 and self.p > TAIL and not self.physical):

@@ -47,4 +47,6 @@ def scenario(*cars, lanes=3, p=None, draw=0, seconds=6.96, **labels):
     past = history(*cars, lanes=lanes, **labels)
     positions = np.array([car.at(np.arange(round(seconds / DT) + 1) * DT) for car in cars])
     target = None if p is None else UNIFORM.target(p)
-    return Scenario(past, positions, UNIFORM, min_pet(positions[:, :FRAMES], past.sizes).value, p, target, draw)
+    return Scenario(
+        past, positions, UNIFORM, min_pet(positions[:, :FRAMES], past.sizes).value, p, target, draw, recorded=p is None
+    )

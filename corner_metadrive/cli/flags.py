@@ -16,7 +16,9 @@ from corner_metadrive.errors import InputError
 from corner_metadrive.options import OPTIONS, Option, RunOptions
 
 FLAGS = OPTIONS | {
-    "planner": Option("idm-mobil (the default), file.py:Name, package.module:Name or exec:COMMAND.", metavar="P"),
+    "planner": Option(
+        "idm-mobil (the default), careful-driver, file.py:Name, package.module:Name or exec:COMMAND.", metavar="P"
+    ),
     "p": Option("Percentiles; higher is more critical.", metavar="0.1,0.5,0.9"),
     "rarity": Option("Request moments that 1 in so many of this traffic's equals in demand.", metavar="100,1000"),
     "demand": Option("Request moments that ask for this much braking, in m/s².", metavar="3,5"),
@@ -33,6 +35,7 @@ FLAGS = OPTIONS | {
     "baseline": Option("An earlier run of the suite, whose scenarios are driven again.", Path, "RUN"),
     "scale": Option("Take N times the suite's histories.", int, "N"),
     "margin": Option("In place of the suite's margin. Repeatable.", list[str], "NAME=VALUE"),
+    "unlike": Option("The vehicle and sensors may differ from the baseline's, to see what that costs.", bool),
     "episode": Option("An episode_id of the run. The worst by default.", metavar="ID"),
     "view": Option("From behind the ego in 3D (the default), or from above.", metavar="chase|top"),
     "versus": Option("Side by side: the same scenario in another planner's run.", Path, "RUN"),
@@ -71,7 +74,9 @@ def takes(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
 
 def _parameter(name: str) -> Parameter:
     option, default = FLAGS[name], getattr(RunOptions, name, None)
-    text = option.help if default is None or option.kind is bool else f"{option.help}  [default: {default}]"
+    text = (
+        option.help if default is None or option.kind in (bool, list[str]) else f"{option.help}  [default: {default}]"
+    )
     spellings = SPELLINGS.get(name, [f"--{name.replace('_', '-')}"])
     flag = typer.Option(*spellings, metavar="|".join(option.choices) or option.metavar or None, help=text)
     return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[option.kind | None, flag])
@@ -90,18 +95,27 @@ def pixels(size: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def planner_arguments(pairs: list[str]) -> dict[str, Any]:
+def named_values(flag: str, example: str, pairs: list[str]) -> dict[str, Any]:
     arguments = {}
     for pair in pairs:
         name, equals, text = pair.partition("=")
         if not equals or not name.isidentifier():
-            raise InputError(f"--planner-arg takes NAME=VALUE, such as time_gap=1.2; not {pair!r}.")
+            raise InputError(f"--{flag} takes NAME=VALUE, such as {example}; not {pair!r}.")
         try:
             # Python's spelling is accepted too: as text, "False" would count as true.
             arguments[name] = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
         except ValueError:
             arguments[name] = text
     return arguments
+
+
+def figures(flag: str, example: str, lists: list[str]) -> dict[str, Any]:
+    pairs = [re.sub(r"\s", "", pair) for text in lists for pair in text.split(",")]
+    given = named_values(flag, example, pairs)
+    for name in (name for name, value in given.items() if isinstance(value, str)):
+        with suppress(ValueError):  # such as .2 and inf, which are no JSON
+            given[name] = float(given[name])
+    return given
 
 
 def margins(pairs: list[str]) -> dict[str, float]:
@@ -111,7 +125,13 @@ def margins(pairs: list[str]) -> dict[str, float]:
         raise InputError(f"--margin takes NAME=VALUE, such as hard_brake=0.05; not {pairs}.") from None
 
 
-PARSERS: dict[str, Callable[[Any], Any]] = {"planner_args": planner_arguments, "margin": margins, "size": pixels}
+PARSERS: dict[str, Callable[[Any], Any]] = {
+    "planner_args": partial(named_values, "planner-arg", "time_gap=1.2"),
+    "ego": partial(figures, "ego", "length=4.9,delay=0.1"),
+    "sensors": partial(figures, "sensors", "range=80,latency=0.2"),
+    "margin": margins,
+    "size": pixels,
+}
 PARSERS |= {flag: partial(numbers, flag) for flag in ("p", "rarity", "demand", "pet", "ttc")}
 
 

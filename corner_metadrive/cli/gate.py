@@ -20,9 +20,9 @@ FOLDER_PARAMETER = {"test": "out", "compare": "candidate"}  # of the run that ge
 Junit = Annotated[Path | None, Option(metavar="FILE", dir_okay=False, help="Also write the verdict as JUnit XML.")]
 
 
-@takes("baseline", "scale", "margin", *RUN_FLAGS)
+@takes("baseline", "scale", "margin", "unlike", *RUN_FLAGS)
 def test(
-    suite: Annotated[str, Argument(metavar="SUITE", help="smoke, paper, regression, a TOML file, or a folder.")],
+    suite: Annotated[str, Argument(metavar="SUITE", help="smoke, paper, regression, r157, a TOML file, or a folder.")],
     junit: Junit = None,
     **options: Any,
 ) -> None:
@@ -31,14 +31,14 @@ def test(
     With --baseline, it must be no worse than that run by more than the suite's margins. Without, the suite's absolute
     limits decide. Exits with 0 on pass, 1 on fail, 2 on bad input and 3 if inconclusive.
 
-    The suite has its own defaults for --data, --split, --traffic and --physics.
+    The suite has its own defaults for --data, --split, --traffic, --physics, --ego and --sensors.
     """
     from corner_metadrive.gate.run_suite import run_suite
 
     _conclude(*run_suite(suite, **options), junit)
 
 
-@takes("margin")
+@takes("margin", "unlike")
 def compare(
     baseline: Annotated[Path, Argument(metavar="RUN_A", help="The baseline.")],
     candidate: Annotated[Path, Argument(metavar="RUN_B", help="The run to judge. Its folder gets the verdict.")],

@@ -1,11 +1,13 @@
 """`gym.make("CornerPercentile-v0")`."""
 
 from array import array
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
 import numpy as np
 
+from corner_metadrive.equipment import Sensors
 from corner_metadrive.errors import InputError, check_choice
 from corner_metadrive.notices import caption
 from corner_metadrive.options import check_options
@@ -24,13 +26,22 @@ PERIODS = {"corner": DT, "metadrive": 0.1}  # s between actions, by interface
 LIDAR_OBSERVATION = 259  # 9 values of the ego, 10 of navigation and 240 rays
 
 
+def require_lidar_like(sensors: Sensors) -> None:
+    """A lidar has occlusion by its nature, and none of the other figures."""
+    if unmet := sensors.changed().keys() - {"occlusion"}:
+        raise InputError(
+            f"sensors.{min(unmet)} would do nothing, since MetaDrive's interface has its own lidar. Leave it out."
+        )
+
+
 class CornerPercentileEnv(SettableRequest, gymnasium.Env):
     """Drive the ego of a motorway scene for 6.96 s, while the traffic plays a future of a requested risk.
 
     Actions: acceleration in m/s² and front-wheel angle in rad, left positive, at 25 Hz. Those beyond the vehicle's
     limits are clipped and counted.
 
-    Observations: a dict of `ego`, `others`, `valid`, `lane_edges`, `lanes`, `desired_speed`, `last_action` and `time`.
+    Observations: a dict of `ego`, `others`, `valid`, `lane_edges`, `lanes`, `desired_speed`, `last_action`, `time`
+    and `vehicle`.
 
     Reward: per second, up to 1 for keeping the desired speed, less up to 0.5 for harsh driving; -10 for contact or
     leaving the road.
@@ -38,20 +49,20 @@ class CornerPercentileEnv(SettableRequest, gymnasium.Env):
     Start: a history from the pool and a fresh draw, unless the reset options `history`, `p`, `rarity`, `demand`, `draw`
     or `scenario` pin them.
 
-    End: terminated at first contact or when the ego's centre leaves the road, truncated at 6.96 s. The last step has
-    `info["metrics"]`.
+    End: terminated at first contact or when the ego's centre leaves the road, truncated at the script's end. The last
+    step has `info["metrics"]`.
 
     Arguments: `p`, `rarity` or `demand`, and the others of `Requests`, choose the scenarios. `interface="metadrive"`
     gives MetaDrive's lidar observation and [steering, throttle] at 10 Hz; `policy`, a MetaDrive `BasePolicy` class,
     implies it and drives in place of the actions. `physics` is "kinematic" or "bullet", `traffic` "scripted" or
-    "reactive", and `view` "chase" or "top".
+    "reactive", and `view` "chase" or "top". `ego` is a `Vehicle`, and `sensors` are `Sensors`.
 
     Copies: `copy.deepcopy(env)` goes on exactly as the env would. It takes no part of the engine along. One that needs
     the engine gets its own bodies there, and brings them to the present by replaying the episode's actions.
     """
 
     metadata = {"render_modes": ["rgb_array", "human"], "render_fps": round(1 / DT)}  # noqa: RUF012
-    drive_on = False  # a suite's workers set it; through `gym.make`, the spec's time limit would end the episode
+    drive_on = False  # a suite's workers set it
 
     def __init__(
         self,
@@ -62,6 +73,7 @@ class CornerPercentileEnv(SettableRequest, gymnasium.Env):
         policy: type | None = None,
         render_mode: str | None = None,
         view: str = "chase",
+        sensors: Sensors | Mapping[str, Any] | None = None,
         **requests: Any,
     ) -> None:
         check_options(traffic=traffic, physics=physics)
@@ -71,12 +83,18 @@ class CornerPercentileEnv(SettableRequest, gymnasium.Env):
         check_choice("view", view, ["chase", "top"])
         if policy is not None and interface != "metadrive":
             raise InputError("A MetaDrive policy acts in MetaDrive's terms. Use it with interface='metadrive'.")
+        self.sensors = Sensors.of(sensors)
+        if interface == "metadrive":
+            require_lidar_like(self.sensors)
         self.requests = Requests(**requests)
         self.traffic, self.interface, self.physics, self.policy = traffic, interface, physics, policy
         self.render_mode, self.view, self.period = render_mode, view, PERIODS[interface]
         self.metadata = self.metadata | {"render_fps": round(1 / self.period)}
         if interface == "corner":
-            self.observation_space, self.action_space = observation_space(), action_space()
+            self.observation_space, self.action_space = (
+                observation_space(self.requests.ego),
+                action_space(self.requests.ego),
+            )
         else:
             self.observation_space = gymnasium.spaces.Box(0.0, 1.0, (LIDAR_OBSERVATION,), np.float32)
             self.action_space = gymnasium.spaces.Box(-1.0, 1.0, (2,), np.float32)
@@ -119,7 +137,7 @@ class CornerPercentileEnv(SettableRequest, gymnasium.Env):
         self.outcome, self._episodes, self._actions = None, None, array("d")
         self._world.reset(self.np_random, options)
         self._episodes = self._world.scenes.episodes
-        return self._observe(), self.requests.info(self.scenario)
+        return self._observe(), self.requests.info(self._episodes, 0)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         self._running()
@@ -148,7 +166,7 @@ class CornerPercentileEnv(SettableRequest, gymnasium.Env):
         # Only now, so that making an env is quick and leaves nothing that a fork would copy.
         from corner_metadrive.plugin.world import World
 
-        world = World(self.requests, self.traffic, self.physics, self.period, self.policy)
+        world = World(self.requests, self.traffic, self.sensors, self.physics, self.period, self.policy)
         world.scenes.drive_on = self.drive_on
         return world
 

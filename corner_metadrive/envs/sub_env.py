@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import gymnasium
 
+from corner_metadrive.equipment import Sensors
 from corner_metadrive.errors import InputError
 from corner_metadrive.scene import DT, Scenario
 from corner_metadrive.sim.outcome import Outcome
@@ -28,10 +29,16 @@ class SubEnv(SettableRequest, gymnasium.Env):
     interface, physics, policy = "corner", "kinematic", None
 
     def __init__(
-        self, requests: Requests, traffic: str, observation_space: gymnasium.Space, action_space: gymnasium.Space
+        self,
+        requests: Requests,
+        traffic: str,
+        sensors: Sensors,
+        observation_space: gymnasium.Space,
+        action_space: gymnasium.Space,
     ) -> None:
         self.requests = copy.copy(requests)  # with its own ask; the pass over frozen scenarios is shared until a seed
-        self.traffic, self.observation_space, self.action_space = traffic, observation_space, action_space
+        self.traffic, self.sensors = traffic, sensors
+        self.observation_space, self.action_space = observation_space, action_space
         self.outcome: Outcome | None = None  # of the episode that has just ended
         self.upcoming: Upcoming | None = None
         self._scenario: Scenario | None = None

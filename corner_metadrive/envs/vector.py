@@ -10,14 +10,15 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from corner_metadrive import UsualLength
 from corner_metadrive.envs.sub_env import SubEnv, prepare
+from corner_metadrive.equipment import Sensors
 from corner_metadrive.errors import InputError, check_count
 from corner_metadrive.options import check_options
-from corner_metadrive.scene import STEPS, Scenario
+from corner_metadrive.scene import STEPS, Flags, Scenario
 from corner_metadrive.sim.batch import Episodes
 from corner_metadrive.sim.observation import action_space, observation_space
 from corner_metadrive.sim.outcome import SCHEMA, Outcome
-from corner_metadrive.sim.rules import Flags
 from corner_metadrive.supply.asks import SCALES, Ask, Scale
 from corner_metadrive.supply.requests import Requests
 
@@ -32,9 +33,9 @@ WITHOUT_ENGINE = {
 VECTOR_ARGUMENTS = ("num_envs", "vectorization_mode", "max_episode_steps")  # in its spec, and not in a single env's
 # Missing floats are NaN. Text, and whole numbers and flags that can be missing, are kept as objects.
 DTYPES = {name: object if kind is str else kind for name, kind in SCHEMA.items()} | {
-    "request_met": object, "witness": object, "rarity_is_bound": object
+    "request_met": object, "witness": object, "rarity_is_bound": object, "careful_driver_avoids": object
 }  # fmt: skip
-RESET_DTYPES = {"history": object, "p": float, "draw": int, "episode_id": object, "notices": object}
+RESET_DTYPES = {"history": object, "vehicle": object, "p": float, "draw": int, "episode_id": object, "notices": object}
 
 
 class CornerPercentileVectorEnv(VectorEnv):
@@ -62,12 +63,14 @@ class CornerPercentileVectorEnv(VectorEnv):
         check_options(traffic=traffic)
         self.num_envs, self.traffic = check_count("num_envs", num_envs), traffic
         self.max_episode_steps = _step_limit(max_episode_steps)
+        self.sensors = Sensors.of(arguments.pop("sensors", None))
         self.requests = Requests(**arguments)
-        spaces = self.single_observation_space, self.single_action_space = observation_space(), action_space()
+        spaces = observation_space(self.requests.ego), action_space(self.requests.ego)
+        self.single_observation_space, self.single_action_space = spaces
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self.outcomes: list[Outcome | None] = [None] * num_envs  # of each env's last finished episode
-        self._envs = [SubEnv(self.requests, traffic, *spaces) for _ in range(num_envs)]
+        self._envs = [SubEnv(self.requests, traffic, self.sensors, *spaces) for _ in range(num_envs)]
         self._episodes: Episodes | None = None
 
     @property
@@ -150,7 +153,7 @@ class CornerPercentileVectorEnv(VectorEnv):
             info["metrics"] = self._columns(ended, [outcome.metrics for outcome in outcomes], DTYPES)
             info["_metrics"] = episodes.done.copy()
         terminated, truncated = episodes.terminated, episodes.truncated
-        if self.max_episode_steps is not None:
+        if not isinstance(self.max_episode_steps, UsualLength | None):
             # As under Gymnasium's TimeLimit: whether or not it terminated, and with no metrics if it is cut short.
             truncated = truncated | (episodes.frames >= self.max_episode_steps)
             episodes.done |= truncated
@@ -164,14 +167,14 @@ class CornerPercentileVectorEnv(VectorEnv):
     def _restart(self, envs: list[int], options: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Start a new episode in each of these envs, and return their info."""
         scenarios = self._draw([self._envs[env] for env in envs], options)
-        for env, scenario in zip(envs, scenarios, strict=True):
-            self._envs[env].start(scenario)
         if self._episodes is None:
-            self._episodes = Episodes(scenarios, traffic=self.traffic)
+            self._episodes = Episodes(scenarios, traffic=self.traffic, ego=self.requests.ego, sensors=self.sensors)
         else:
             for env, scenario in zip(envs, scenarios, strict=True):
                 self._episodes.load(env, scenario)
-        return self._columns(envs, list(map(self.requests.info, scenarios)), RESET_DTYPES)
+        for env in envs:
+            self._envs[env].start(self._episodes.scenarios[env])
+        return self._columns(envs, [self.requests.info(self._episodes, env) for env in envs], RESET_DTYPES)
 
     def _draw(self, envs: list[SubEnv], options: Mapping[str, Any] | None) -> list[Scenario]:
         if options or self.requests.frozen is not None:
@@ -193,8 +196,8 @@ class CornerPercentileVectorEnv(VectorEnv):
 
 def _step_limit(max_episode_steps: int | None) -> int | None:
     """As `gym.make` reads it: None for the episode's length, and -1 for no limit."""
-    if max_episode_steps is None:
-        return STEPS
+    if isinstance(max_episode_steps, UsualLength | None):
+        return UsualLength(STEPS)
     return None if max_episode_steps == -1 else check_count("max_episode_steps", max_episode_steps)
 
 

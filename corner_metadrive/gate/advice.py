@@ -1,8 +1,10 @@
 """What to do about an inconclusive verdict, as commands that can be run."""
 
+import json
 import math
 import shlex
 
+from corner_metadrive.equipment import EQUIPMENT
 from corner_metadrive.gate.frozen import suite_of_run
 from corner_metadrive.gate.verdict import Advice, Comparison
 from corner_metadrive.options import OPTIONS, STORED_OPTIONS, WORLD_OPTIONS, RunOptions
@@ -26,13 +28,23 @@ def _larger_suite(comparison: Comparison, baseline: Run, run: Run, margins: dict
         return Advice(f"{need} Make both runs again, with scale={scale}.")
     words = ["corner", "test", record["source"], "--scale", str(scale), "--split", record["recipe"]["split"]]
     words += ["--data", record["data"]] if record["data"] else []
-    for name in (name for name in STORED_OPTIONS if OPTIONS[name].help):
+    for name in (name for name in STORED_OPTIONS if OPTIONS[name].help and name not in EQUIPMENT):
         if name in WORLD_OPTIONS or run.settings[name] != getattr(RunOptions, name):  # a suite has defaults of its own
             words += [f"--{name}", str(run.settings[name])]
     first, second = (f"{run.path.resolve()}-x{scale}{ending}" for ending in ("-baseline", ""))
     commands = (
-        [*words, *baseline.planner_options, "-o", first],
-        [*words, *run.planner_options, *_margin_options(margins), "--baseline", first, "-o", second],
+        [*words, *baseline.planner_options, *_equipment(baseline, run), "-o", first],
+        [
+            *words,
+            *run.planner_options,
+            *_equipment(run, baseline),
+            *_unlike(baseline, run),
+            *_margin_options(margins),
+            "--baseline",
+            first,
+            "-o",
+            second,
+        ],
     )
     order = "Drive a larger suite: first with the baseline's version of the planner in place, then with this one."
     return Advice(f"{need} {order}", tuple(map(shlex.join, commands)))
@@ -43,9 +55,30 @@ def _wider_margins(comparison: Comparison, baseline: Run, run: Run, margins: dic
     if not all(check.interval and check.name in (*margins, *suite_of_run(run).all_margins) for check in unsettled):
         return None
     needed = {check.name: _rounded_up(check.interval[1], check.unit) for check in unsettled if check.interval}
-    command = ["corner", "compare", str(baseline.path), str(run.path), *_margin_options(margins | needed)]
+    command = [
+        "corner",
+        "compare",
+        str(baseline.path),
+        str(run.path),
+        *_unlike(baseline, run),
+        *_margin_options(margins | needed),
+    ]
     text = "These episodes support the margins below, and no tighter ones. If you accept those, judge the run by them."
     return Advice(text, (shlex.join(command),))
+
+
+def _equipment(run: Run, other: Run) -> list[str]:
+    """The flags that give a run's vehicle and sensors. They name the other's figures too, which may be the suite's."""
+    words = []
+    for name, kind in EQUIPMENT.items():
+        figures = vars(kind.of(run.settings[name]))
+        if named := run.settings[name] | other.settings[name]:
+            words += [f"--{name}", ",".join(f"{figure}={json.dumps(figures[figure])}" for figure in named)]
+    return words
+
+
+def _unlike(baseline: Run, run: Run) -> list[str]:
+    return ["--unlike"] * any(baseline.settings[name] != run.settings[name] for name in EQUIPMENT)
 
 
 def _rounded_up(bound: float, unit: str) -> float:

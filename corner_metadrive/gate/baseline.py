@@ -4,17 +4,22 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from corner_metadrive.equipment import EQUIPMENT
 from corner_metadrive.errors import InputError
-from corner_metadrive.gate.compare import differences
+from corner_metadrive.gate.compare import ON_PURPOSE, differences
 from corner_metadrive.gate.frozen import is_built_in
 from corner_metadrive.gate.suite import Suite
 from corner_metadrive.runs.run import Run
+from corner_metadrive.scene import DESIGNED, History
 
 SHOWN = 8  # differences
 
 
-def shared_recipe(name: str | Path, suite: Suite, baseline: Run, given: Iterable[str]) -> dict[str, Any]:
-    """The baseline's recipe, once it is known to be the suite's with its `given` keys. `check_data` does the data."""
+def shared_recipe(name: str | Path, suite: Suite, baseline: Run, given: Iterable[str], unlike: bool) -> dict[str, Any]:
+    """The baseline's recipe, once it is known to be the suite's with its `given` keys. `check_data` does the data.
+
+    With `unlike`, it has the suite's vehicle and sensors.
+    """
     record, ours = baseline.settings.get("suite"), suite.recipe()
     own = f"To test on the baseline's own scenarios, give its folder as the suite: corner test {baseline.path} ..."
     if suite.frozen is not None:
@@ -29,13 +34,18 @@ def shared_recipe(name: str | Path, suite: Suite, baseline: Run, given: Iterable
         theirs = record["recipe"]
     if ours.get("data") and theirs.get("data"):
         ours["data"] = theirs["data"]  # a folder's name says nothing
-    if found := differences(theirs, ours, "the baseline", "the suite"):
+    equipment = {name: ours.pop(name) for name in EQUIPMENT}
+    of_scenarios = {key: value for key, value in theirs.items() if key not in EQUIPMENT}
+    if found := differences(of_scenarios, ours, "the baseline", "the suite"):
         more = f"; and {len(found) - SHOWN} more" if len(found) > SHOWN else ""
         raise InputError(
             f"The baseline {baseline.path} is of another suite than {name}: {'; '.join(found[:SHOWN])}{more}. "
             f"Make a new baseline with this suite. {own}"
         )
-    return dict(record["recipe"] if record else theirs)
+    found = differences({name: theirs[name] for name in EQUIPMENT}, equipment, "the baseline", "this run")
+    if found and not unlike:
+        raise InputError(f"The baseline {baseline.path} is not like this run: {'; '.join(found)}. {ON_PURPOSE}")
+    return dict(record["recipe"] if record else theirs) | equipment
 
 
 def data_hash(data: Path) -> str:
@@ -69,12 +79,18 @@ def check_data(data: Path, as_written: str | None, baseline: Run) -> list[str]:
         library = Library.open(data)
         if library.id == baseline.settings.get("library"):
             return []
-        keys = {played.scenario.history.key for played in baseline.played()}
+        # By their motion, since the baseline's ego may have another size.
+        natural = (played.scenario for played in baseline.played() if played.scenario.kind != DESIGNED)
+        keys = {_motion(scenario.history) for scenario in natural}
         pools = (library.pool(split) for split in ("test", "dev") if library.manifest["clips"][split])
-        held = {history.key for pool in pools for history in pool}
-        if keys <= held or (library.exposure and keys <= held | {history.key for history in library.levels.moments}):
+        held = {_motion(history) for pool in pools for history in pool}
+        if keys <= held or (library.exposure and keys <= held | set(map(_motion, library.levels.moments))):
             return [f"{data} has been fitted again since the baseline, whose scenarios were driven as they are."]
     raise InputError(
         f"The baseline {baseline.path} was made from other data than {data} holds now. "
         f"Make a new baseline with this data. {own}"
     )
+
+
+def _motion(history: History) -> int:
+    return hash(history.positions.tobytes())

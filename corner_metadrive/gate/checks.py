@@ -11,9 +11,9 @@ import polars as pl
 from corner_metadrive.gate.metrics import COUNTS, METRICS
 from corner_metadrive.gate.statistics import BoundedMean, bounded_means
 from corner_metadrive.gate.verdict import DID_NOT_RUN, Case, Check, Verdict
-from corner_metadrive.runs.events import AT_FAULT, BROKEN, COLLIDED, CUT_SHORT, GOT_THROUGH, OFF_ROAD
+from corner_metadrive.runs.events import AT_FAULT, BROKEN, COLLIDED, CUT_SHORT, GOT_THROUGH, OFF_ROAD, PREVENTABLE
 from corner_metadrive.scene import Floats
-from corner_metadrive.sim.outcome import describe_collision
+from corner_metadrive.sim.outcome import careful_verdict, describe_collision
 from corner_metadrive.stats import mean_of
 
 Replay = Callable[[str], str]  # from an episode's id to its command
@@ -27,6 +27,13 @@ def against_limits(episodes: pl.DataFrame, limits: dict[str, float], replay: Rep
     return [_did_not_run(episodes, replay), *_limit_checks(episodes, limits, replay)]
 
 
+def failures(episodes: pl.DataFrame, limits: dict[str, float]) -> pl.DataFrame:
+    """The episodes to list, those that decide first. Where the careful driver sets the level, fault does not matter."""
+    by_careful_driver = "preventable" in _gated(limits)
+    failed = episodes.filter(CUT_SHORT | (PREVENTABLE if by_careful_driver else AT_FAULT))
+    return failed.sort(~BROKEN, ~(CUT_SHORT | PREVENTABLE), maintain_order=True)
+
+
 def against_baseline(
     before: pl.DataFrame, after: pl.DataFrame, margins: dict[str, float], limits: dict[str, float], replay: Replay
 ) -> list[Check]:
@@ -36,9 +43,9 @@ def against_baseline(
     unproven, by_limits = _mask(before, CUT_SHORT), proves_too_little(before)
 
     checks = [_did_not_run(after, replay)]
-    for name, (label, failures) in COUNTS.items():
+    for name, (label, events) in COUNTS.items():
         if math.isfinite(margins[name]):
-            new = pl.any_horizontal(failure & ~_mask(before, failure) for failure in failures)
+            new = pl.any_horizontal(event & ~_mask(before, event) for event in events)
             counted = after.filter(new & ~(unproven & by_limits))
             checks.append(_count(name, label, cases(counted, replay), margins[name]))
     if unproven.sum() <= MOST * len(after):
@@ -137,7 +144,8 @@ def _story(row: dict[str, Any]) -> str:
     if row["off_road"]:
         return f"left the road at {row['duration']:.2f} s"
     escape = "" if row["avoidable"] else ", no escape found"
-    return f"{describe_collision(row)}, at {row['contact_time']:.2f} s ({row['fault_rule']}{escape})"
+    when = f"at {row['contact_time']:.2f} s ({row['fault_rule']}{escape})"
+    return f"{describe_collision(row)}, {when}; {careful_verdict(row)}"
 
 
 def _gated(amounts: dict[str, float]) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from corner_metadrive.equipment import EQUIPMENT
 from corner_metadrive.errors import InputError
 from corner_metadrive.gate import checks as gate_checks
 from corner_metadrive.gate.advice import advise
@@ -15,7 +16,7 @@ from corner_metadrive.gate.suite import Suite
 from corner_metadrive.gate.verdict import Case, Check, Comparison
 from corner_metadrive.options import WORLD_OPTIONS
 from corner_metadrive.risk.measures import RISKS
-from corner_metadrive.runs.events import BROKEN, CUT_SHORT
+from corner_metadrive.runs.events import CUT_SHORT
 from corner_metadrive.runs.rescoring import rescored
 from corner_metadrive.runs.run import Run
 from corner_metadrive.scenario_store import joint_hash
@@ -23,6 +24,7 @@ from corner_metadrive.scene import BY_DEMAND
 
 ORIGINS = ("source", "library", "split", "seed", "histories", "p", *BY_DEMAND, "draws", "risk", "encounter", "aim")
 FEW_CLUSTERS = 10
+ON_PURPOSE = "To see what that difference costs, add --unlike (unlike=True)."
 
 
 def compare(
@@ -31,13 +33,18 @@ def compare(
     suite: Suite | str | Path | None = None,
     *,
     margin: dict[str, float] | None = None,
+    unlike: bool = False,
 ) -> Comparison:
     """Is `run` worse than `baseline`? The margins are those of `suite`, or of the suite that made the runs.
 
     margin: some margins by name, in place of those.
+    unlike: the vehicle and the sensors may differ, to see what that costs.
     """
     baseline, run = Run.open(baseline), Run.open(run)
     _require_alike(baseline, run)
+    equipment = ({name: each.settings[name] for name in EQUIPMENT} for each in (baseline, run))
+    if (changes := differences(next(equipment), next(equipment), "the baseline", "this run")) and not unlike:
+        raise InputError(f"These runs are not alike: {'; '.join(changes)}. {ON_PURPOSE}")
     suite = suite or suite_of_run(run if "suite" in run.settings else baseline)
     suite = (suite if isinstance(suite, Suite) else open_suite(suite)).with_margins(margin)
     drove_on = baseline.settings["drive_on"] and run.settings["drive_on"]
@@ -54,6 +61,8 @@ def compare(
     fixes = gate_checks.cases(gate_checks.fixed(before, after, run.episodes), baseline.replay_command)
 
     notices = [*baseline.notices, *run.notices, *_pairing_notices(before, after)]
+    if changes:
+        notices += [f"These runs are unlike on purpose: {'; '.join(changes)}."]
     if not drove_on:
         unjudged = len(run.episodes.filter(gate_checks.FAILURE & ~after.select(gate_checks.FAILURE).to_series()))
         later = f" This run has {unjudged:,} later failures, which are not judged." * bool(unjudged)
@@ -74,7 +83,7 @@ def compare(
 def hold_to_limits(run: Run, suite: Suite) -> Comparison:
     """Is `run` within the suite's absolute limits?"""
     checks = gate_checks.against_limits(run.episodes, suite.all_limits, run.replay_command)
-    failed = run.episodes.filter(gate_checks.FAILURE).sort(~BROKEN, maintain_order=True)
+    failed = gate_checks.failures(run.episodes, suite.all_limits)
     return _comparison(run, None, checks, gate_checks.cases(failed, run.replay_command), (), list(run.notices))
 
 
@@ -102,11 +111,20 @@ def differences(theirs: dict[str, Any], ours: dict[str, Any], their_name: str, o
     def shown(value: Any) -> str:
         return "not set" if value is None else repr(value)
 
+    theirs, ours = _by_figure(theirs), _by_figure(ours)
     return [
         f"{name} is {shown(theirs.get(name))} in {their_name} and {shown(ours.get(name))} in {our_name}"
         for name in theirs | ours
         if theirs.get(name) != ours.get(name)
     ]
+
+
+def _by_figure(settings: dict[str, Any]) -> dict[str, Any]:
+    """With "ego.delay" and so on in place of their tables."""
+    flat = {name: value for name, value in settings.items() if name not in EQUIPMENT}
+    for name in (name for name in EQUIPMENT if name in settings):
+        flat |= {f"{name}.{figure}": value for figure, value in vars(EQUIPMENT[name].of(settings[name])).items()}
+    return flat
 
 
 def _require_alike(baseline: Run, run: Run) -> None:
@@ -116,7 +134,7 @@ def _require_alike(baseline: Run, run: Run) -> None:
             settings = [each.settings["suite"]["recipe"] for each in (baseline, run)]
         return differences(settings[0], settings[1], str(baseline.path), str(run.path))
 
-    found = differing(WORLD_OPTIONS)
+    found = differing([name for name in WORLD_OPTIONS if name not in EQUIPMENT])
     if not found and not baseline.episodes["scenario_hash"].equals(run.episodes["scenario_hash"]):
         found = differing([*ORIGINS, *RISKS], with_recipe=True) or ["they were asked for alike, but generated apart"]
         if len(baseline.episodes) != len(run.episodes):
@@ -142,8 +160,8 @@ def _comparison(
     if missed := len(episodes.filter(~pl.col("request_met"))):
         notices += [f"The generator missed {missed:,} requests. They were driven all the same, and are counted."]
     return Comparison(
-        planner=_title(run),
-        baseline=_title(baseline) if baseline else None,
+        planner=_title(run, baseline),
+        baseline=_title(baseline, run) if baseline else None,
         suite=run.settings.get("suite", {}).get("name", "sweep"),
         scenario_hash=joint_hash(episodes["scenario_hash"]),
         episodes=len(episodes),
@@ -156,6 +174,9 @@ def _comparison(
     )
 
 
-def _title(run: Run) -> str:
-    arguments = ", ".join(f"{name}={value}" for name, value in run.settings["planner_args"].items())
+def _title(run: Run, other: Run | None) -> str:
+    """The planner with its arguments, and the figures in which its vehicle and sensors differ from the other run's."""
+    ours, theirs = (_by_figure({name: each.settings[name] for name in EQUIPMENT}) for each in (run, other or run))
+    shown = run.settings["planner_args"] | {name: value for name, value in ours.items() if value != theirs[name]}
+    arguments = ", ".join(f"{name}={value}" for name, value in shown.items())
     return f"{run.planner} ({arguments})" if arguments else run.planner

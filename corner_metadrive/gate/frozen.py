@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from corner_metadrive.equipment import EQUIPMENT
 from corner_metadrive.errors import InputError
 from corner_metadrive.gate.suite import BUILT_IN, FILE, FORMAT, Suite, built_in_names, parse_suite, read_suite
 from corner_metadrive.notices import to_manifest
@@ -47,7 +48,8 @@ def save_suite(folder: Path, scenarios: Sequence[Scenario], notices: Sequence[st
     """Freeze scenarios in a folder that `corner test` and the env's `suite=` take. `keys` are those of a suite file."""
     suite = parse_suite({"frozen": ".", **keys}, "The suite to save")
     top = {"format": FORMAT, "description": suite.description.replace("\x7f", ""), "frozen": ".", **suite.world}
-    # JSON's strings are TOML's, DEL aside.
+    top |= {f"{name}.{figure}": value for name in EQUIPMENT for figure, value in top.pop(name).items()}
+    # JSON's values are TOML's, DEL aside.
     lines = [HEADING, *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in top.items())]
     lines += ["", "[limits]", *(f"{name} = {limit}" for name, limit in suite.all_limits.items()), ""]
     write_scenarios(folder / SCENARIOS, scenarios)

@@ -1,11 +1,20 @@
 """What the gate looks at. Every metric is a mean over episodes of a bounded value, and larger is worse."""
 
+import math
 from dataclasses import dataclass
 
 import polars as pl
 from polars import col
 
-from corner_metadrive.runs.events import AT_FAULT, AVOIDABLE_AT_FAULT, BROKEN, COLLIDED, CUT_SHORT, OFF_ROAD
+from corner_metadrive.runs.events import (
+    AT_FAULT,
+    AVOIDABLE_AT_FAULT,
+    BROKEN,
+    COLLIDED,
+    CUT_SHORT,
+    OFF_ROAD,
+    PREVENTABLE,
+)
 from corner_metadrive.scene import DURATIONS
 from corner_metadrive.sim.observation import FASTEST
 
@@ -35,6 +44,10 @@ METRICS = {
     "collision": Metric("any collision", COLLIDED, 0.02, factual=True),
     "at_fault": Metric("at-fault collision", AT_FAULT, 0.015, factual=True),
     "avoidable_at_fault": Metric("avoidable at-fault collision", AVOIDABLE_AT_FAULT, 0.015, factual=True),
+    "preventable": Metric("collision that the careful driver avoids", PREVENTABLE, math.inf, factual=True),
+    "preventable_at_fault": Metric(
+        "at-fault collision that the careful driver avoids", PREVENTABLE & AT_FAULT, math.inf, factual=True
+    ),
     "impact_speed": Metric("at-fault impact speed", col("impact_speed") * AT_FAULT, 0.05, "m/s", FASTEST, factual=True),
     "off_road": Metric("off the road", OFF_ROAD, 0.015, factual=True),
     "hard_brake": Metric("hard brake", col("hard_brake"), 0.03),
@@ -54,7 +67,9 @@ METRICS = {
 # Failures that the baseline does not have are counted, not averaged: a fix elsewhere does not make up for one.
 COUNTS = {
     "new_avoidable_at_fault": ("new at-fault collisions", (AT_FAULT, AVOIDABLE_AT_FAULT)),
+    "new_preventable": ("new collisions that the careful driver avoids", (PREVENTABLE,)),
     "new_off_road": ("new departures from the road", (OFF_ROAD,)),
 }
 MARGINS = {name: metric.margin for name, metric in METRICS.items()} | dict.fromkeys(COUNTS, 0.0)
+MARGINS["new_preventable"] = math.inf
 LIMITS = {"avoidable_at_fault": 0.0, "off_road": 0.0, "lost_progress": 0.25}  # the last, so that stopping does not pass

@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from corner_metadrive.equipment import EQUIPMENT
 from corner_metadrive.errors import InputError
 from corner_metadrive.gate.baseline import check_data, data_hash, shared_recipe
-from corner_metadrive.gate.blocks import choose_requests
+from corner_metadrive.gate.blocks import choose_requests, design_scenarios
 from corner_metadrive.gate.compare import compare, hold_to_limits
 from corner_metadrive.gate.frozen import frozen_content, is_run, open_suite, record_of, suite_file
 from corner_metadrive.gate.output import as_text, withdraw_verdict, write_verdict
@@ -17,7 +18,7 @@ from corner_metadrive.gate.suite import Suite, read_toml
 from corner_metadrive.gate.verdict import Comparison
 from corner_metadrive.options import WORLD_OPTIONS, RunOptions
 from corner_metadrive.planning.loading import PlannerSpec, UnwantedArguments
-from corner_metadrive.request import in_parts
+from corner_metadrive.request import in_parts, pieces
 from corner_metadrive.runs.run import Run
 from corner_metadrive.workers.runner import Content, Runner
 
@@ -31,6 +32,7 @@ def run_suite(
     baseline: Run | str | Path | None = None,
     scale: int | None = None,
     margin: dict[str, float] | None = None,
+    unlike: bool = False,
     **options: Any,
 ) -> tuple[Run, Comparison]:
     """Drive and judge.
@@ -38,18 +40,21 @@ def run_suite(
     suite: a built-in name, a TOML file, or the folder of a frozen suite or of a run.
     baseline: a run of the same suite. Its scenarios are driven, not new ones, and the suite's margins decide.
     scale, margin: the suite's scale, and some of its margins by name, in place of its own.
+    unlike: the vehicle and the sensors may differ from the baseline's, to see what that costs.
     options: those of `RunOptions`. One that is also a key of the suite replaces it, but `seed` is only the planner's.
     """
     before = None if baseline is None else Run.open(baseline)
     drive_on = before is None or before.settings["drive_on"]  # an episode ends by the same rule as its baseline's
-    given, rules = RunOptions.of(options, aim="generated", drive_on=drive_on), open_suite(suite)
+    # A vehicle's figures are checked together with the suite's, which they may only add to.
+    others = {name: value for name, value in options.items() if name not in EQUIPMENT}
+    given, rules = RunOptions.of(others, aim="generated", drive_on=drive_on), open_suite(suite)
     keys = {name: options.get(name) for name in ("split", *WORLD_OPTIONS)}
     keys |= {"data": _data_folder(given, rules), "scale": scale}
     keys = {name: value for name, value in keys.items() if value is not None}
     rules = rules.with_keys(str(suite), **keys).with_margins(margin)
     source = Run.open(rules.frozen) if rules.frozen and is_run(Path(rules.frozen)) else None
     _protect(given.out, before.path if before else None, rules.frozen)
-    recipe = rules.recipe() if before is None else shared_recipe(suite, rules, before, keys)
+    recipe = rules.recipe() if before is None else shared_recipe(suite, rules, before, keys, unlike)
     world = {name: recipe[name] for name in WORLD_OPTIONS}
     given = replace(given, data=rules.data, models=None, split=rules.split, **world)
     inherited = rules.planner_args | _unrecorded_arguments(source, planner)
@@ -69,7 +74,7 @@ def run_suite(
             raise
         with Runner(planner, given) as runner:
             run = runner.run(content)
-    return run, hold_to_limits(run, rules) if before is None else compare(before, run, rules)
+    return run, hold_to_limits(run, rules) if before is None else compare(before, run, rules, unlike=unlike)
 
 
 def check_suite(suite: str | Path, planner: Any = "idm-mobil", **options: Any) -> Comparison:
@@ -121,7 +126,9 @@ def _protect(out: str | Path | None, *sources: str | Path | None) -> None:
 
 
 def _stored(rules: Suite, baseline: Run | None, record: dict[str, Any], origin: dict[str, Any]) -> Content:
-    notices = check_data(Path(rules.data), record["data_as_written"], baseline) if baseline and rules.data else []
+    notices = []
+    if baseline and rules.data and rules.requests:
+        notices = check_data(Path(rules.data), record["data_as_written"], baseline)
     folders = dict.fromkeys(Path(each).resolve() for each in (baseline and baseline.path, rules.frozen) if each)
     content, *others = map(frozen_content, folders)
     if others and others[0].settings != content.settings:
@@ -135,8 +142,11 @@ def _stored(rules: Suite, baseline: Run | None, record: dict[str, Any], origin: 
 
 
 def _generated(runner: Runner, rules: Suite, record: dict[str, Any]) -> Content:
+    designed, about_them = design_scenarios(rules, record["built_in"])
+    if not rules.requests:  # then no library is opened
+        return Content(about_them, {"suite": record | {"pool": 0}}, frozen=pieces(designed))
     grids, notices = choose_requests(rules, runner.library, record["built_in"])
     histories = {history.id: history for grid in grids for history in grid.histories}
     pool, data = runner.library.pool(rules.split), rules.data and data_hash(Path(rules.data))
     settings = {"suite": record | {"pool": len(pool), "data_hash": data}} | runner.origin(histories.values())
-    return Content(notices, settings, requested=in_parts(grids))
+    return Content([*notices, *about_them], settings, frozen=pieces(designed), requested=in_parts(grids))

@@ -1,6 +1,5 @@
 """Suite files: which scenarios to drive, and what counts as worse."""
 
-import difflib
 import json
 import math
 import os
@@ -10,7 +9,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from corner_metadrive.errors import InputError
+from corner_metadrive.designed.grids import Grid, check_combinations
+from corner_metadrive.equipment import EQUIPMENT
+from corner_metadrive.errors import InputError, check_names
 from corner_metadrive.gate.metrics import COUNTS, LIMITS, MARGINS, METRICS
 from corner_metadrive.options import WORLD_OPTIONS, RunOptions, check_options
 from corner_metadrive.request import RequestGrid, checked_grids
@@ -22,7 +23,17 @@ FORMAT = FORMATS["suite"]
 BUILT_IN = Path(__file__).with_name("suites")
 FILE = "suite.toml"  # in a frozen suite's folder
 MAX_DRAWS = 1000
-CHOICE = ("data", "split", "seed", "histories", "scale", "draws", "filter", "requests")  # what `frozen` replaces
+CHOICE = (
+    "data",
+    "split",
+    "seed",
+    "histories",
+    "scale",
+    "draws",
+    "filter",
+    "requests",
+    "designed",
+)  # what `frozen` replaces
 
 Amount = Annotated[float, Field(ge=0)]
 Count = Annotated[int, Field(ge=1)]
@@ -33,13 +44,9 @@ Values = Annotated[
 
 
 def _check_names(given: dict[str, Any], known: list[str]) -> None:
-    for name in given:
-        if name not in known:
-            close = difflib.get_close_matches(name.lower(), known, 1)
-            advice = f"Did you mean {close[0]}?" if close else f"The keys here are {', '.join(known)}."
-            if not close and name in Suite.model_fields:
-                advice = "It belongs at the top of the file, above the first [table]."
-            raise InputError(f"unknown key {name!r}. {advice}")
+    if misplaced := [name for name in given if name not in known and name in Suite.model_fields]:
+        raise InputError(f"unknown key {misplaced[0]!r}. It belongs at the top of the file, above the first [table].")
+    check_names(given, known, "unknown key")
 
 
 class Table(BaseModel):
@@ -111,6 +118,22 @@ class Block(Table):
         return self
 
 
+class Designed(BaseModel):
+    """One `[[designed]]` block: a family, and its parameters."""
+
+    model_config = ConfigDict(extra="allow", strict=True, frozen=True)
+
+    family: str = ""
+
+    def grid(self) -> Grid:
+        return Grid.of(self.family, self.model_extra or {})
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.grid()
+        return self
+
+
 class Suite(Table):
     format: int = FORMAT
     description: str = ""
@@ -123,11 +146,19 @@ class Suite(Table):
     draws: Draws = 1
     filter: Filter = Filter()
     requests: list[Block] = []
+    designed: list[Designed] = []
     traffic: str = RunOptions.traffic
     physics: str = RunOptions.physics
+    ego: dict[str, Any] = {}  # these two hold only what is not the default
+    sensors: dict[str, Any] = {}
     planner_args: dict[str, Any] = {}
     limits: dict[str, Amount] = {}
     margins: dict[str, Amount] = {}
+
+    @field_validator(*EQUIPMENT)
+    @classmethod
+    def _check_equipment(cls, figures: dict[str, Any], info: Any) -> dict[str, Any]:
+        return EQUIPMENT[info.field_name].of(figures).changed()
 
     @field_validator("limits", "margins")
     @classmethod
@@ -141,8 +172,9 @@ class Suite(Table):
     @model_validator(mode="after")
     def _check(self) -> Self:
         check_options(split=self.split, **self.world)
-        if self.frozen is None and not self.requests:
+        if self.frozen is None and not (self.requests or self.designed):
             raise InputError("it asks for nothing. Add a [[requests]] block with, for example, p = [0.5, 0.9]")
+        check_combinations(sum(block.grid().size for block in self.designed))
         if self.frozen is not None and (given := self.model_fields_set & set(CHOICE)):
             raise InputError(f"frozen scenarios are already chosen, so leave out {', '.join(sorted(given))}")
         try:
@@ -165,6 +197,8 @@ class Suite(Table):
 
     def with_keys(self, origin: str, **keys: Any) -> "Suite":
         """The suite with these keys, checked as a file's are."""
+        for name in keys.keys() & EQUIPMENT:
+            keys[name] = EQUIPMENT[name].of(getattr(self, name)).replaced_by(keys[name]).changed()
         return parse_suite(self.model_dump(exclude_unset=True) | keys, origin) if keys else self
 
     def with_margins(self, margins: dict[str, float] | None) -> "Suite":
@@ -191,6 +225,9 @@ class Suite(Table):
             settings = block.model_dump(exclude_defaults=True)
             settings |= settings.pop("filter", {})
             recipe |= {f"requests[{number}].{name}": value for name, value in settings.items()}
+        for number, designed in enumerate(self.designed, 1):
+            settings = {"family": designed.family} | designed.grid().values
+            recipe |= {f"designed[{number}].{name}": value for name, value in settings.items()}
         return recipe
 
 
@@ -231,8 +268,10 @@ def parse_suite(content: dict[str, Any], origin: str) -> Suite:
 def _explain(problem: Any) -> str:
     place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]).lstrip(".")
     text = str(problem["ctx"]["error"]) if problem["type"] == "value_error" else problem["msg"].lower()
-    if problem["loc"] == ("requests",):
-        text = "start each block with [[requests]], in double brackets"
+    if place in ("requests", "designed"):
+        text = f"start each block with [[{place}]], in double brackets"
+    elif place in EQUIPMENT and problem["type"] == "value_error":
+        return text  # it names its place
     elif problem["type"] != "value_error":
         text += f", not {problem['input']!r}"
     return f"{place}{': ' if place else ''}{text}{'' if text[-1] in '.?' else '.'}"

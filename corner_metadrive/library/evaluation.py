@@ -62,7 +62,7 @@ def realization_row(scenarios: Sequence[Scenario]) -> Row:
     """Tables 2, 3 and 5. Every request counts, and one whose future breaks a limit is not met."""
     met, tries = np.array([bool(s.request_met) for s in scenarios]), np.array([s.tries for s in scenarios])
     p, target, value, realized = np.array([[s.p, s.target, s.value, s.realized] for s in scenarios]).T
-    atom = np.array([np.ptp(s.reference.percentile(goal)) > 0 for s, goal in zip(scenarios, target, strict=True)])
+    atom = np.array([np.ptp(s.distribution.percentile(goal)) > 0 for s, goal in zip(scenarios, target, strict=True)])
     faults = [geometry(scenario) for scenario in scenarios]
     histories = [scenario.history for scenario in scenarios]
     low, high = share_interval(met, [history.cluster for history in histories], len(set(histories)))
@@ -178,7 +178,7 @@ class _Evaluation:
         return self.library.fulfil(RequestGrid(self.library.sample(None, self.split, self.seed)[:RECORDED_SAMPLE]))
 
     def _recorded_like(self, p: float) -> list[Scenario]:
-        return [each for each in self._natural if abs(each.reference.nearest_percentile(each.value, p) - p) <= LIKE]
+        return [each for each in self._natural if abs(each.distribution.nearest_percentile(each.value, p) - p) <= LIKE]
 
     def _eligible(self, **kind: Any) -> list[History]:
         return self.library.sample(len(self.histories), self.split, self.seed, exactly=False, **kind)

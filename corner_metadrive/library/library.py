@@ -17,6 +17,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from corner_metadrive.distribution import Distribution, check_percentile
+from corner_metadrive.equipment import RECORDED_EGO, Vehicle
 from corner_metadrive.errors import InputError, check_count
 from corner_metadrive.exposure import Exposure
 from corner_metadrive.generator.encounters import can_give
@@ -304,7 +305,7 @@ class Library:
         pool = self._pool_of(_checked([history])[0].id)
         if pool is None or not self._holds(history):
             raise InputError("This history is not one of the library's, so it has no recorded future here.")
-        return self.score(history, pool.future(history.id - pool.first_id), risk=risk)
+        return replace(self.score(history, pool.future(history.id - pool.first_id), risk=risk), recorded=True)
 
     def score(
         self, history: History, positions: ArrayLike, p: float | None = None, *, risk: str = DEFAULT_RISK
@@ -313,7 +314,7 @@ class Library:
         reference = self.reference(history, risk)
         unscored = Scenario(history, positions, reference, np.nan)  # type: ignore[arg-type]
         future = unscored.positions
-        if not unscored.ranked:
+        if future.shape[1] != STEPS + 1:
             raise InputError(f"A reference describes {HORIZON:g} s, so a future must have {STEPS + 1} frames.")
         check_anchored(history, future)
         p, target = (None, None) if p is None else (check_percentile(p), reference.target(p))
@@ -342,9 +343,9 @@ class Library:
             self.require_levels()
         return self.fulfil(replace(grids[0], histories=_checked(histories)))
 
-    def fulfil(self, requests: Iterable[Request]) -> list[Scenario]:
+    def fulfil(self, requests: Iterable[Request], ego: Vehicle = RECORDED_EGO) -> list[Scenario]:
         """A scenario for each request. Those that need the generator go through it as one batch."""
-        return fulfil(self, list(requests))
+        return fulfil(self, list(requests), Vehicle.of(ego))
 
 
 def _checked(histories: Iterable[History]) -> list[History]:
@@ -353,4 +354,6 @@ def _checked(histories: Iterable[History]) -> list[History]:
     histories = list(histories)
     if strays := [history for history in histories if not isinstance(history, History)]:
         raise InputError(f"Expected a History, such as library.history(17) or clip.history, not {strays[0]!r:.60}.")
+    if any(history.sensed is not None for history in histories):
+        raise InputError("This history has passed through sensors. Give the true one: library.history(history.id).")
     return histories

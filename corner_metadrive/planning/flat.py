@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from corner_metadrive.errors import InputError
 from corner_metadrive.planning.protocol import Observation
-from corner_metadrive.sim.vehicle import MAX_ACCELERATION, MIN_ACCELERATION, wheelbase
+from corner_metadrive.sim.vehicle import MAX_ACCELERATION, MAX_BRAKING, WHEELBASE
 
 NEAREST = 8  # vehicles
 SIZE = 9 + 7 * NEAREST
@@ -27,7 +27,7 @@ def flat_observation(obs: Observation) -> NDArray[np.float32]:
     flat = np.zeros(SIZE, dtype=np.float32)
     flat[:3] = vx / SPEED, vy, heading * 10
     flat[3:6] = np.array([y - centres[np.abs(centres - y).argmin()], y - edges[0], edges[-1] - y]) / ACROSS
-    flat[6:9] = (obs["desired_speed"] - vx) / 10, obs["last_action"][0] / -MIN_ACCELERATION, length / 10
+    flat[6:9] = (obs["desired_speed"] - vx) / 10, obs["last_action"][0] / obs["vehicle"][MAX_BRAKING], length / 10
     others = obs["others"][obs["valid"] != 0] - [x, y, vx, vy, 0, 0, 0]
     nearest = others[np.argsort(np.hypot(others[:, 0] / ALONG, others[:, 1] / ACROSS), kind="stable")[:NEAREST]]
     rows = flat[9:].reshape(NEAREST, 7)[: len(nearest)]
@@ -39,10 +39,10 @@ def flat_observation(obs: Observation) -> NDArray[np.float32]:
 def physical_action(action: Any, obs: Observation) -> NDArray[np.float64]:
     """The env's action, from shares of the largest acceleration or braking and of the largest lateral acceleration."""
     along, across = np.clip(action, -1.0, 1.0)
-    _, _, vx, vy, _, length, _ = obs["ego"]
+    (_, _, vx, vy, *_), vehicle = obs["ego"], obs["vehicle"]
     curvature = across * MAX_LATERAL / max(math.hypot(vx, vy), MIN_STEERING_SPEED) ** 2
-    acceleration = along * (MAX_ACCELERATION if along > 0 else -MIN_ACCELERATION)
-    return np.array([acceleration, math.atan(wheelbase(length) * curvature)], dtype=np.float64)
+    acceleration = along * vehicle[MAX_ACCELERATION if along > 0 else MAX_BRAKING]
+    return np.array([acceleration, math.atan(vehicle[WHEELBASE] * curvature)], dtype=np.float64)
 
 
 class Flat(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):

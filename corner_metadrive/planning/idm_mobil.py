@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from corner_metadrive.compiled import helper, kernel
 from corner_metadrive.errors import InputError
 from corner_metadrive.planning.protocol import Observation
-from corner_metadrive.planning.steering import MIN_LOOKAHEAD, PREVIEW, pursue
 from corner_metadrive.scene import MAX_LANES, STOPPED, Floats, History, Ints
 from corner_metadrive.sim.contact import IN_LANE, is_in_lane, lane_at
+from corner_metadrive.sim.steering import MIN_LOOKAHEAD, PREVIEW, pursue, slowness
+from corner_metadrive.sim.vehicle import FIGURES as VEHICLE_FIGURES
+from corner_metadrive.sim.vehicle import WHEELBASE
 
 MIN_TIME_GAP, MAX_TIME_GAP = 0.6, 1.5  # s
 DECISION_PERIOD = 0.4  # s
@@ -80,13 +82,15 @@ class IDMMobil:
         desired_speed = np.asarray(obs["desired_speed"], np.float64).ravel()
         time = np.asarray(obs["time"], np.float64).ravel()
         actions = np.empty((len(ego), 2))
-        _drive(ego, others, valid, edges, lanes, desired_speed, time, self._figures, self._memory, actions)
+        vehicles = obs["vehicle"].reshape(-1, VEHICLE_FIGURES)
+        _drive(ego, vehicles, others, valid, edges, lanes, desired_speed, time, self._figures, self._memory, actions)
         return actions
 
 
 @kernel
 def _drive(
     egos: Floats,
+    vehicles: Floats,
     others: Floats,
     valid: NDArray,
     lane_edges: Floats,
@@ -119,14 +123,15 @@ def _drive(
                 braking = max(braking, _interaction(ego, cars[leaders[lane]], memory[TIME_GAP], figures))
         actions[episode, 0] = max(free - braking, -figures[MAX_BRAKING])
 
-        share = min((time + PREVIEW - memory[START]) / memory[DURATION], 1.0)
+        preview = PREVIEW + slowness(vehicles[episode], speed)
+        share = min((time + preview - memory[START]) / memory[DURATION], 1.0)
         # A quintic from the offset and rate at the start of the move, to rest on the lane's centre.
         offset = memory[OFFSET] * (1 + 3 * share + 6 * share**2)
         offset += memory[RATE] * memory[DURATION] * share * (1 + 3 * share)
         left = (edges[target] + edges[target + 1]) / 2 + offset * (1 - share) ** 3 - ego[Y]
-        ahead = max(speed * PREVIEW, MIN_LOOKAHEAD)
+        ahead = max(speed * preview, MIN_LOOKAHEAD)
         left = min(max(left, -MAX_SLOPE * ahead), MAX_SLOPE * ahead)
-        actions[episode, 1] = pursue(ahead, left, ego[HEADING], ego[LENGTH])
+        actions[episode, 1] = pursue(ahead, left, ego[HEADING], vehicles[episode, WHEELBASE])
 
 
 @helper

@@ -19,7 +19,10 @@ from corner_metadrive.planning.origins import file_of, origin_of
 from corner_metadrive.planning.protocol import DRIVING_METHODS, Planner, override_depth
 from corner_metadrive.storage import checksum
 
-BUILT_IN = {"idm-mobil": "corner_metadrive.planning.idm_mobil:IDMMobil"}
+BUILT_IN = {
+    "idm-mobil": "corner_metadrive.planning.idm_mobil:IDMMobil",
+    "careful-driver": "corner_metadrive.sim.careful:CarefulDriver",
+}
 FORMS = f"{', '.join(BUILT_IN)}, file.py:Name, package.module:Name, sb3:model.zip or exec:COMMAND"
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from corner_metadrive.equipment import Vehicle
 from corner_metadrive.errors import InputError
 from corner_metadrive.planning.protocol import BadAction, Observation
 from corner_metadrive.planning.waypoints import Clock, Trajectory
@@ -41,15 +42,15 @@ class Program:
         self._words, self._folder, self._arguments = split_command(command, folder), folder, arguments
         self._process: Any = None
 
-    def reset(self, history: History, seed: int = 0) -> None:
+    def reset(self, history: History, seed: int, vehicle: Vehicle) -> None:
         if self._process is None:
             self._process = subprocess.Popen(
                 self._words, cwd=self._folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE
             )
-        past = {name: getattr(history, name).tolist() for name in ("positions", "velocities", "sizes")}
+        past = {name: getattr(history, name).tolist() for name in ("positions", "velocities", "sizes", "valid")}
         past["lane_edges"] = history.road.lane_edges.tolist()
         message = {"type": "reset", "protocol": PROTOCOL, "seed": int(seed), "arguments": self._arguments}
-        self._clock = Clock(self._ask({**message, "history": past}).get("rate", 1 / DT))
+        self._clock = Clock(self._ask({**message, "history": past, "vehicle": vars(vehicle)}).get("rate", 1 / DT))
 
     def act(self, obs: Observation) -> Any:
         if self._clock.due(obs):
@@ -95,6 +96,7 @@ def _step_message(obs: Observation) -> dict[str, Any]:
         "time": np.asarray(obs["time"]).item(),
         "ego": obs["ego"].tolist(),
         "others": obs["others"][obs["valid"] != 0].tolist(),
+        "ids": np.flatnonzero(obs["valid"]).tolist(),
         "lane_edges": obs["lane_edges"][: np.asarray(obs["lanes"]).item() + 1].tolist(),
         "desired_speed": np.asarray(obs["desired_speed"]).item(),
         "last_action": obs["last_action"].tolist(),

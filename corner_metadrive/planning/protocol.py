@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from corner_metadrive.equipment import RECORDED_EGO, Vehicle
 from corner_metadrive.errors import check_choice
 from corner_metadrive.scene import Floats, History
 
@@ -49,17 +50,18 @@ class Planner:
         )
         self.batched = act_batch <= act and act_batch < math.inf and reset_batch <= reset
         self._acts_in_batches, self._resets_in_batches = act_batch < act, reset_batch < reset
-        self._reset = _resetter(getattr(driver, "reset", None), "seed")
-        self._reset_batch = _resetter(getattr(driver, "reset_batch", None), "seeds")
+        self._reset = _resetter(getattr(driver, "reset", None), "seed", "vehicle")
+        self._reset_batch = _resetter(getattr(driver, "reset_batch", None), "seeds", "vehicles")
 
-    def reset(self, history: History, seed: int) -> None:
+    def reset(self, history: History, seed: int, vehicle: Vehicle | None = None) -> None:
+        vehicle = vehicle or RECORDED_EGO.in_place_of(*history.sizes[0])
         if self._resets_in_batches:
-            self._reset_batch([history], [seed])
+            self._reset_batch([history], [seed], [vehicle])
         else:
-            self._reset(history, seed)
+            self._reset(history, seed, vehicle)
 
-    def reset_batch(self, histories: Sequence[History], seeds: Sequence[int]) -> None:
-        self._reset_batch(histories, seeds)
+    def reset_batch(self, histories: Sequence[History], seeds: Sequence[int], vehicles: Sequence[Vehicle]) -> None:
+        self._reset_batch(histories, seeds, vehicles)
 
     def act(self, obs: Any) -> Floats:
         if self._acts_in_batches:
@@ -100,17 +102,18 @@ def _batch_of_one(obs: Any) -> Any:
     return {name: np.asarray(value)[None] for name, value in obs.items()} if isinstance(obs, dict) else obs[None]
 
 
-def _resetter(reset: Callable[..., Any] | None, seed_name: str) -> Callable[[Any, Any], Any]:
-    """A function of (history, seed) that gives the planner's `reset`, if it has one, whichever of them it takes."""
+def _resetter(reset: Callable[..., Any] | None, *optional: str) -> Callable[..., Any]:
+    """A function of the history and the `optional` values, which gives a planner's `reset` whichever it takes."""
     if reset is None:
-        return lambda history, seed: None
+        return lambda *unused: None
     try:
         names = list(inspect.signature(reset).parameters)
     except ValueError:  # compiled bindings have no signature
         names = ["history"]
-    takes_history, takes_seed = bool(names) and names[0] != seed_name, seed_name in names
+    takes_history = bool(names) and names[0] not in optional
 
-    def call(history: Any, seed: Any) -> Any:
-        return reset(*([history] if takes_history else []), **({seed_name: seed} if takes_seed else {}))
+    def call(history: Any, *values: Any) -> Any:
+        named = {name: value for name, value in zip(optional, values, strict=True) if name in names}
+        return reset(*([history] if takes_history else []), **named)
 
     return call

@@ -10,7 +10,8 @@ from gymnasium import spaces
 
 from corner_metadrive.errors import InputError, check_choice
 from corner_metadrive.planning import flat
-from corner_metadrive.sim.observation import LEAST_DESIRED_SPEED, action_space, observation_space
+from corner_metadrive.sim.observation import observation_space
+from corner_metadrive.sim.vehicle import MAX_STEERING
 
 ALGORITHMS = ("PPO", "A2C", "SAC", "TD3", "DDPG")
 SPACE = observation_space()
@@ -27,14 +28,12 @@ def _is_raw_dict(batch: dict[str, Any]) -> bool:
     _, _, vx, vy, heading, _, _ = batch["ego"].T
     moves_as_it_points = np.allclose(vx * np.sin(heading), vy * np.cos(heading), atol=1e-4)
     sizes = np.concatenate([batch["ego"][:, 5:], batch["others"][..., 5:][batch["valid"] > 0]])
-    return bool(moves_as_it_points and (sizes > 0).all() and (batch["desired_speed"] >= LEAST_DESIRED_SPEED).all())
+    return bool(moves_as_it_points and (sizes > 0).all() and (batch["desired_speed"] > 1).all())
 
 
-WHOLE = View(lambda obs: obs, _is_raw_dict)
 LIDAR = View(lambda obs: obs, lambda batch: ((batch >= 0) & (batch <= 1)).all())
-# The nearest vehicle is always present, so its flag is 1; and `valid` holds ones.
-FLAT = View(flat.flat_observation, lambda batch: (batch[:, flat.SIZE - 7 * flat.NEAREST] == 1).all())
-FLATTENED = View(lambda obs: spaces.flatten(SPACE, obs), lambda batch: (batch == 1).any(axis=1).all())
+# The nearest vehicle's flag is 1, or 0 if the sensors saw none.
+FLAT = View(flat.flat_observation, lambda batch: set(batch[:, flat.SIZE - 7 * flat.NEAREST]) <= {0, 1})
 
 
 class SavedPolicy:
@@ -89,9 +88,19 @@ def _view_of(model: Any) -> View | None:
     seen, actions = model.observation_space, model.action_space
     if (seen.shape, actions) == ((flat.SIZE,), spaces.Box(-1.0, 1.0, (2,))):
         return FLAT
-    if actions != action_space():
+    if actions.shape != (2,) or not np.isclose(actions.high[1], MAX_STEERING):  # its pedals may be any vehicle's
         return None if isinstance(seen, spaces.Dict) else LIDAR
-    return WHOLE if seen == SPACE else FLATTENED if seen.shape == (spaces.flatdim(SPACE),) else None
+    if isinstance(seen, spaces.Dict):
+        fits = all(name in SPACE.spaces and SPACE[name].shape == each.shape for name, each in seen.items())
+        whole = View(lambda obs: {name: obs[name] for name in seen.spaces}, _is_raw_dict)
+        return whole if fits and SPACE.keys() - seen.keys() <= {"vehicle"} else None
+    # `vehicle` comes last, so a policy that was trained without it gets the beginning. `lanes` holds a one.
+    if seen.shape not in ((spaces.flatdim(SPACE),), (spaces.flatdim(SPACE) - spaces.flatdim(SPACE["vehicle"]),)):
+        return None
+    return View(
+        lambda obs: np.asarray(spaces.flatten(SPACE, obs))[: seen.shape[0]],
+        lambda batch: (batch == 1).any(axis=1).all(),
+    )
 
 
 def _load_normalizer(path: Path, model: Any) -> Any:

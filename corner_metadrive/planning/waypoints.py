@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import CubicSpline
 
+from corner_metadrive.equipment import Vehicle
 from corner_metadrive.errors import InputError
 from corner_metadrive.planning.protocol import Observation, Planner, numbers, refusal
-from corner_metadrive.planning.steering import PREVIEW, pursue
 from corner_metadrive.scene import Floats, History
+from corner_metadrive.sim.steering import PREVIEW, pursue, slowness
+from corner_metadrive.sim.vehicle import WHEELBASE
 
 DEFAULT_RATE = 5.0  # Hz
 EXPECTED = "rows of finite (seconds from now, x, y), with times that ascend from 0 or later and end after 0"
@@ -33,12 +35,13 @@ class Trajectory:
         self._final_velocity = (points[-1, 1:] - points[-2, 1:]) / (points[-1, 0] - points[-2, 0])
 
     def track(self, obs: Observation) -> tuple[float, float]:
-        """The action that, if held, would put the ego on the trajectory a moment from now."""
-        x, y, vx, _, heading, length, _ = obs["ego"]
-        when = np.asarray(obs["time"]).item() - self._start + PREVIEW
+        """The action that, if held, would put the ego on the trajectory a moment from now: later, if it is slow."""
+        (x, y, vx, _, heading, _, _), vehicle = obs["ego"], obs["vehicle"]
+        preview = PREVIEW + slowness(vehicle, float(vx))
+        when = np.asarray(obs["time"]).item() - self._start + preview
         aim: Floats = self._spline(min(when, self._end)) + self._final_velocity * max(when - self._end, 0.0)
         ahead, left = aim[0] - x, aim[1] - y
-        return 2 * (ahead - vx * PREVIEW) / PREVIEW**2, pursue(ahead, left, heading, length)
+        return 2 * (ahead - vx * preview) / preview**2, pursue(ahead, left, heading, vehicle[WHEELBASE])
 
 
 class Clock:
@@ -65,9 +68,9 @@ class WaypointTracker:
         self._plan, self._planner = planner.plan, Planner(planner)
         self._clock = Clock(getattr(planner, "rate", DEFAULT_RATE))
 
-    def reset(self, history: History, seed: int = 0) -> None:
+    def reset(self, history: History, seed: int = 0, vehicle: Vehicle | None = None) -> None:
         self._clock.reset()
-        self._planner.reset(history, seed)
+        self._planner.reset(history, seed, vehicle)
 
     def act(self, obs: Observation) -> tuple[float, float]:
         if self._clock.due(obs):

@@ -7,6 +7,7 @@ import numpy as np
 from metadrive.constants import DEFAULT_AGENT
 from metadrive.manager.base_manager import BaseManager
 
+from corner_metadrive.equipment import PERFECT_SENSORS, Sensors
 from corner_metadrive.options import check_options
 from corner_metadrive.plugin.vehicles import TOP_SPEED, BulletEgo, KinematicEgo, ScriptedVehicle, start_config
 from corner_metadrive.scene import DT, Scenario
@@ -26,10 +27,12 @@ class CornerScenarioManager(BaseManager):
 
     PRIORITY = -1  # the road and the agent's start follow from the scenario
 
-    def __init__(self, requests: Requests | None = None, *, traffic: str = "scripted") -> None:
+    def __init__(
+        self, requests: Requests | None = None, *, traffic: str = "scripted", sensors: Sensors = PERFECT_SENSORS
+    ) -> None:
         super().__init__()
         check_options(traffic=traffic)
-        self.requests, self.traffic = requests or Requests(), traffic
+        self.requests, self.traffic, self.sensors = requests or Requests(), traffic, sensors
         self.ego_class: type[BulletEgo | KinematicEgo] = BulletEgo
         self.traffic_vehicles: list[ScriptedVehicle] = []  # in the history's order
         self.reward = 0.0  # the episode rules', since the step began
@@ -56,8 +59,9 @@ class CornerScenarioManager(BaseManager):
         if self._next is None:
             self.request(np.random.default_rng(self.generate_seed()))
         assert self._next is not None
-        scenario, self._next = self._next, None
-        self.episodes = Episodes([scenario], traffic=self.traffic, drive_on=self.drive_on)
+        chosen, self._next, ego = self._next, None, self.requests.ego
+        self.episodes = Episodes([chosen], traffic=self.traffic, drive_on=self.drive_on, ego=ego, sensors=self.sensors)
+        scenario, self.vehicle = self.scenario, self.episodes.vehicle(0)  # the ego's figures, for policies too
         self._dt = self.global_config["physics_world_step_size"]
         self._substeps, self._followed, self.reward = 0, 0.0, 0.0
         self._pose = tuple(self.episodes.tracks[0, 0, :4].tolist())

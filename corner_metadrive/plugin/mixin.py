@@ -29,6 +29,8 @@ class CornerEnvMixin(SettableRequest, Host):
     def __init__(self, config: dict[str, Any] | None = None, *, traffic: str = "scripted", **requests: Any) -> None:
         check_options(traffic=traffic)
         self.requests, self.traffic = Requests(**requests), traffic
+        if dynamics := self.requests.ego.changed().keys() - {"length", "width", "wheelbase"}:
+            raise InputError(f"Your env moves the ego, so ego.{min(dynamics)} would do nothing. Give only its size.")
         self.outcome: Outcome | None = None
         self._scenario_rng = np.random.default_rng()
         require_no_engine()
@@ -80,7 +82,7 @@ class CornerEnvMixin(SettableRequest, Host):
         self.engine.traffic_manager.request(self._scenario_rng, options)
         self.outcome = None
         obs, info = super().reset(seed=self.start_index + int(self._scenario_rng.integers(self.num_scenarios)))
-        return obs, info | self.requests.info(self.scenario)
+        return obs, info | self.requests.info(self.engine.traffic_manager.episodes, 0)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         obs, reward, terminated, truncated, info = super().step(action)

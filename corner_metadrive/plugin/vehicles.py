@@ -7,13 +7,15 @@ import numpy as np
 from metadrive.component.lane.straight_lane import StraightLane
 from metadrive.component.navigation_module.base_navigation import BaseNavigation
 from metadrive.component.vehicle.vehicle_type import StaticDefaultVehicle, vehicle_class_to_type, vehicle_type
+from metadrive.engine.engine_utils import get_engine
 from panda3d.bullet import BulletBoxShape
 from panda3d.core import TransformState, Vec3
 
+from corner_metadrive.equipment import WHEELBASE_SHARE
 from corner_metadrive.plugin.engine import Engine
 from corner_metadrive.plugin.road import LINK
 from corner_metadrive.scene import Floats
-from corner_metadrive.sim.vehicle import move, wheelbase
+from corner_metadrive.sim.vehicle import move
 
 Pose = tuple[float, float, float, float]  # x, y, heading, speed
 
@@ -32,13 +34,16 @@ class SizedVehicle(StaticDefaultVehicle):
 
     def __init__(self, vehicle_config: dict[str, Any], **settings: Any) -> None:
         self.LENGTH, self.WIDTH = vehicle_config["length"], vehicle_config["width"]
-        self.FRONT_WHEELBASE = self.REAR_WHEELBASE = wheelbase(self.LENGTH) / 2
+        self.FRONT_WHEELBASE = self.REAR_WHEELBASE = self._wheelbase() / 2
         self.LATERAL_TIRE_TO_CENTER = max(
             (self.WIDTH - self.TIRE_WIDTH) / 2, StaticDefaultVehicle.LATERAL_TIRE_TO_CENTER
         )
         super().__init__(vehicle_config, **settings)
         # Within a step, Bullet sees the traffic moved and the ego not yet: a close follower would seem to hit it.
         self._body.notifyCollisions(False)
+
+    def _wheelbase(self) -> float:
+        return float(get_engine().traffic_manager.vehicle.wheelbase)
 
     def reset_navigation(self) -> None:
         # MetaDrive refuses to start off the road. Such an episode ends at its first step instead.
@@ -111,6 +116,9 @@ class LazyNavigation(BaseNavigation):
 class ScriptedVehicle(PlacedVehicle):
     """One vehicle of the traffic. The engine pools them, and each reuse gives it a new size."""
 
+    def _wheelbase(self) -> float:
+        return WHEELBASE_SHARE * self.LENGTH
+
     def reset(self, vehicle_config: dict[str, Any], **unused: Any) -> None:
         self.resize(vehicle_config["length"], vehicle_config["width"])
         # Placed before it enters the world: sensors do not notice a move until physics has stepped.
@@ -127,11 +135,12 @@ class KinematicEgo(PlacedVehicle):
 
     def reset(self, vehicle_config: dict[str, Any], **settings: Any) -> None:
         self.resize(vehicle_config["length"], vehicle_config["width"])
+        self.FRONT_WHEELBASE = self.REAR_WHEELBASE = self._wheelbase() / 2
         self._velocity = vehicle_config["spawn_velocity"]
         super().reset(vehicle_config, **settings)
 
     def drive(self, acceleration: float, steering: float, dt: float) -> None:
-        x, y, heading, speed = self.pose = move(*self.pose, acceleration, steering, self.LENGTH, dt)
+        x, y, heading, speed = self.pose = move(*self.pose, acceleration, steering, 2 * self.FRONT_WHEELBASE, dt)
         self.place(x, y, speed * math.cos(heading), speed * math.sin(heading), heading)
 
 

@@ -13,6 +13,7 @@ from metadrive.manager.base_manager import BaseAgentManager
 from metadrive.obs.state_obs import LidarStateObservation
 from metadrive.policy.base_policy import BasePolicy
 
+from corner_metadrive.equipment import Sensors
 from corner_metadrive.errors import InputError
 from corner_metadrive.plugin.engine import ONE_ENGINE
 from corner_metadrive.plugin.manager import CornerScenarioManager
@@ -21,7 +22,6 @@ from corner_metadrive.plugin.shared import SharedEngine
 from corner_metadrive.plugin.vehicles import TOP_SPEED, BulletEgo, KinematicEgo
 from corner_metadrive.scene import DT, Floats
 from corner_metadrive.sim.batch import as_actions
-from corner_metadrive.sim.vehicle import MAX_ACCELERATION, MIN_ACCELERATION
 from corner_metadrive.supply.requests import Requests
 
 STOCK_TOP_SPEED = 80.0  # km/h
@@ -44,13 +44,19 @@ class World:
     """Steps the managers itself: the engine's loop also runs Panda3D's tasks, which need the main thread."""
 
     def __init__(
-        self, requests: Requests, traffic: str, physics: str, period: float, policy: type[BasePolicy] | None
+        self,
+        requests: Requests,
+        traffic: str,
+        sensors: Sensors,
+        physics: str,
+        period: float,
+        policy: type[BasePolicy] | None,
     ) -> None:
         if policy is not None and not (isinstance(policy, type) and issubclass(policy, BasePolicy)):
             raise InputError(f"policy must be a subclass of MetaDrive's BasePolicy, such as IDMPolicy, not {policy!r}.")
         self.engine = SharedEngine.get()
         self._in_engine = self.engine.add_world(self)  # at once, so that no other env's finalizer closes the engine
-        self.scenes = CornerScenarioManager(requests, traffic=traffic)
+        self.scenes = CornerScenarioManager(requests, traffic=traffic, sensors=sensors)
         self.scenes.ego_class = BulletEgo if physics == "bullet" else KinematicEgo
         self._lidar = LidarStateObservation(self.engine.global_config)
         agents = EgoManager({DEFAULT_AGENT: self._lidar})
@@ -80,12 +86,14 @@ class World:
         """Hold an (acceleration, steering angle) for one period, or until the episode ends. Returns the reward."""
         self._take_turn()
         engine, scenes, ego = self.engine, self.scenes, self.scenes.ego
-        scenes.episodes.command(as_actions(action, (2,))[None])
-        acceleration, steering = scenes.episodes.applied[0].tolist()
+        episodes, command = scenes.episodes, as_actions(action, (2,))[None]
+        episodes.command(command, self._dt)
         engine.episode_step = self._steps = self._steps + 1
         scenes.before_step()
-        for _ in range(self._substeps):
-            ego.drive(acceleration, steering, self._dt)
+        for substep in range(self._substeps):
+            if substep:
+                episodes.command(command, self._dt, held=True)
+            ego.drive(*episodes.applied[0].tolist(), self._dt)
             scenes.step()
             engine.step_physics_world()
             scenes.after_step()
@@ -102,7 +110,8 @@ class World:
             self.engine.external_actions = {DEFAULT_AGENT: action}
             action = self.engine.get_policy(ego.id).act(DEFAULT_AGENT)
         steering, throttle = as_actions(action, (2,)).tolist()
-        acceleration = throttle * (MAX_ACCELERATION if throttle > 0 else -MIN_ACCELERATION)
+        vehicle = self.scenes.vehicle
+        acceleration = throttle * (vehicle.max_acceleration if throttle > 0 else vehicle.max_braking)
         ego.before_step([steering, throttle])
         reward = self.step((acceleration, steering * math.radians(ego.max_steering)))
         ego.after_step()

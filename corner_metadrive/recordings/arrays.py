@@ -24,39 +24,53 @@ def history_from_arrays(times: ArrayLike, positions: ArrayLike, sizes: ArrayLike
         sizes: (vehicles, 2) length and width in metres.
         lane_edges: the y of the markings, both road edges included.
     """
+    t, xy, boxes, edges = checked_arrays(times, positions, sizes, lane_edges, ORIGIN)
+    first = _first_sample(t)
+    t, xy = t[first:], xy[:, first:]
+    check_motion(t, xy, boxes, np.median(boxes, axis=0), ORIGIN)
+    far = np.abs(xy[:, -1, 0] - xy[0, -1, 0]) > REACH
+    _refuse(far, ORIGIN, f"are over {REACH:.0f} m from the ego, which no model has seen. Leave them out")
+    states = np.array([resample((t - t[-1]) / DT + PAST, path, PAST + 1) for path in xy])
+    return history_of(states, boxes, edges, ORIGIN)[0]
+
+
+def checked_arrays(
+    times: ArrayLike, positions: ArrayLike, sizes: ArrayLike, lane_edges: ArrayLike, origin: str
+) -> tuple[Floats, Floats, Floats, Floats]:
     try:
         t, xy, boxes, edges = (np.array(a, dtype=float) for a in (times, positions, sizes, lane_edges))
     except (TypeError, ValueError):
-        raise InputError(f"{ORIGIN} takes rectangular arrays of numbers, with every vehicle at every time.") from None
+        raise InputError(f"{origin} takes rectangular arrays of numbers, with every vehicle at every time.") from None
     if t.ndim != 1 or edges.ndim != 1 or boxes.shape[1:] != (2,) or xy.shape != (len(boxes), len(t), 2):
         raise InputError(
-            f"{ORIGIN} takes times (samples,), positions (vehicles, samples, 2), sizes (vehicles, 2) and lane_edges "
+            f"{origin} takes times (samples,), positions (vehicles, samples, 2), sizes (vehicles, 2) and lane_edges "
             f"(lanes + 1,), not {t.shape}, {xy.shape}, {boxes.shape} and {edges.shape}."
         )
     if not 2 <= len(boxes) <= MAX_VEHICLES:
-        raise InputError(f"{ORIGIN} takes 2 to {MAX_VEHICLES} vehicles, the ego first, not {len(boxes)}.")
-    first = _first_sample(t)
-    t, xy = t[first:], xy[:, first:]
-    _refuse(~np.isfinite(xy).all(axis=(1, 2)) | ~np.isfinite(boxes).all(axis=1), "hold NaN. Leave them out")
-    length, width = np.median(boxes, axis=0)
-    checks.require_vehicle_sizes(length, width, ORIGIN)
-    _refuse(checks.impossible_size(*boxes.T), "have an impossible size. Give length, then width, in metres")
+        raise InputError(f"{origin} takes 2 to {MAX_VEHICLES} vehicles, the ego first, not {len(boxes)}.")
+    return t, xy, boxes, np.sort(edges)
 
-    edges = np.sort(edges)
-    road = road_of(edges - edges[:1], ORIGIN)
-    xy = xy - [xy[0, -1, 0], edges[0]]
+
+def check_motion(t: Floats, xy: Floats, boxes: Floats, typical_size: Floats, origin: str) -> None:
+    _refuse(~np.isfinite(xy).all(axis=(1, 2)) | ~np.isfinite(boxes).all(axis=1), origin, "hold NaN. Leave them out")
+    checks.require_vehicle_sizes(typical_size[0], typical_size[1], origin)
+    _refuse(checks.impossible_size(*boxes.T), origin, "have an impossible size. Give length, then width, in metres")
     vx, vy = np.moveaxis(np.diff(xy, axis=1), 2, 0) / np.diff(t)
-    checks.require_road_speed(float(np.median(vx)), ORIGIN)
-    _refuse(vx.mean(axis=1) < -1, "drive backwards. Give one direction, with x growing along it")
-    _refuse((checks.leaps(vx, vy, np.diff(t)) > checks.JUMP).any(axis=1), "jump. Leave them out")
-    x, y = xy[:, -1].T
-    _refuse(np.abs(x) > REACH, f"are over {REACH:.0f} m from the ego, which no model has seen. Leave them out")
-    _refuse((y < 0) | (y > road.lane_edges[-1]), "are off the road. Give lane_edges in the same y as the positions")
-    overlaps = (np.abs(xy[:, None, -1] - xy[:, -1]) < (boxes[:, None] + boxes) / 2).all(axis=2)
-    _refuse(overlaps.sum(axis=1) > 1, "overlap. Give box centres, and each vehicle once")
+    checks.require_road_speed(float(np.median(vx)), origin)
+    _refuse(vx.mean(axis=1) < -1, origin, "drive backwards. Give one direction, with x growing along it")
+    _refuse((checks.leaps(vx, vy, np.diff(t)) > checks.JUMP).any(axis=1), origin, "jump. Leave them out")
 
-    states = np.array([resample((t - t[-1]) / DT + PAST, path, PAST + 1) for path in xy])[:, ::HISTORY_STRIDE]
-    return History(states[..., :2], states[..., 2:], boxes, road)
+
+def history_of(states: Floats, boxes: Floats, edges: Floats, origin: str, cluster: str = "") -> tuple[History, Floats]:
+    """From x, y, vx and vy in each of its frames; and the point that has become its origin."""
+    road, shift = road_of(edges - edges[:1], origin), np.array([states[0, -1, 0], edges[0]])
+    positions = states[:, ::HISTORY_STRIDE, :2] - shift
+    last, y = positions[:, -1], positions[:, -1, 1]
+    off_road = (y < 0) | (y > road.lane_edges[-1])
+    _refuse(off_road, origin, "are off the road. Give lane_edges in the same y as the positions")
+    overlaps = (np.abs(last[:, None] - last) < (boxes[:, None] + boxes) / 2).all(axis=2)
+    _refuse(overlaps.sum(axis=1) > 1, origin, "overlap. Give box centres, and each vehicle once")
+    return History(positions, states[:, ::HISTORY_STRIDE, 2:], boxes, road, cluster=cluster), shift
 
 
 def _first_sample(times: Floats) -> int:
@@ -70,6 +84,6 @@ def _first_sample(times: Floats) -> int:
     )
 
 
-def _refuse(faulty: ArrayLike, why: str) -> None:
+def _refuse(faulty: ArrayLike, origin: str, why: str) -> None:
     if np.any(faulty):
-        raise InputError(f"{ORIGIN}: the vehicles in rows {np.flatnonzero(faulty).tolist()} {why}.")
+        raise InputError(f"{origin}: the vehicles in rows {np.flatnonzero(faulty).tolist()} {why}.")

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from corner_metadrive.equipment import TRUCK_LENGTH
 from corner_metadrive.render import palette
-from corner_metadrive.render.footage import TRUCK_LENGTH
 from corner_metadrive.render.mesh import CORNER_POINTS, Mesh, box, grid, joined, rgba, rings, shadow, sheet, sunlit
 
 CAR_HEIGHT, TRUCK_HEIGHT = 1.48, 3.8  # m

@@ -14,11 +14,10 @@ from corner_metadrive.risk.demand import Threat, rating_of, threat_in
 from corner_metadrive.risk.measures import risk_named
 from corner_metadrive.risk.pet import Pet, min_pet
 from corner_metadrive.risk.yardstick import MOST_DEMAND
-from corner_metadrive.scene import DT, HISTORY_STRIDE, STOPPED, Floats, Scenario, to_frames
+from corner_metadrive.scene import DESIGNED, DT, HISTORY_STRIDE, STOPPED, Floats, Scenario, to_frames
 from corner_metadrive.sim.outcome import Outcome, describe_collision
 from corner_metadrive.sim.poses import poses
 
-TRUCK_LENGTH = 7.0  # m; longer vehicles are drawn as trucks
 BRAKING = -0.8  # m/s²; brake lights are on below this
 DASH, DASH_PERIOD = 6.0, 18.0  # m, as on a German motorway
 LEAST_REACH = 35.0  # m that a top view shows ahead of the ego and behind it
@@ -75,6 +74,7 @@ class Footage:
         scenario, met = self.scenario, self.met
         request = "recorded future" if scenario.p is None else f"p={scenario.p:.4g}"
         request = request if scenario.level is None else scenario.label()
+        request = f"designed: {scenario.name or scenario.episode_id}" if scenario.kind == DESIGNED else request
         target = "" if scenario.target is None else f", target {scenario.target:.2f} s"
         asked = f"{request}{target}. {self.demand}"
         if met is None or self.collided:
@@ -99,8 +99,12 @@ class Footage:
 
     @property
     def follows_threat(self) -> bool:
-        """A request by demand is about its threat, and not about whoever sets the PET."""
-        return self.scenario.level is not None and bool(self.threat.vehicle) and not self.collided
+        """A request by demand, or a designed scenario, is about its threat, and not about whoever sets the PET."""
+        return (
+            (self.scenario.level is not None or self.scenario.kind == DESIGNED)
+            and bool(self.threat.vehicle)
+            and not self.collided
+        )
 
     @property
     def rank(self) -> str:
@@ -111,8 +115,9 @@ class Footage:
             return f"up to {self.scenario.duration:g} s"  # what came after outweighs any percentile
         if self.met >= risk_named(self.scenario.risk).cap:
             return "no encounter"
-        percentile = self.scenario.reference.nearest_percentile(self.met, None)
-        return f"percentile {percentile:.3f}" if self.scenario.ranked else "no percentile"
+        if not self.scenario.ranked:
+            return "no percentile"
+        return f"percentile {self.scenario.distribution.nearest_percentile(self.met, None):.3f}"
 
     @cached_property
     def met(self) -> float | None:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from corner_metadrive.equipment import TRUCK_LENGTH
 from corner_metadrive.render.bodies import height_of
-from corner_metadrive.render.footage import TRUCK_LENGTH, Footage
+from corner_metadrive.render.footage import Footage
 from corner_metadrive.scene import Floats
 
 # The part of the picture that the overlay leaves free, from its middle, in heights and widths.

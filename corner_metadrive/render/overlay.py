@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 from corner_metadrive.render import palette
 from corner_metadrive.render.footage import BRAKING, Footage
 from corner_metadrive.render.lettering import plate, stamp, tag, text
-from corner_metadrive.scene import DT, Floats
+from corner_metadrive.scene import DESIGNED, DT, Floats
 
 # Lengths are in units, which are pixels in a picture of about 1070 x 600.
 MARGIN, CELL, CARD_HEIGHT = 12, 108, 66
@@ -86,6 +86,13 @@ def request_cells(footage: Footage) -> list[Cell]:
     heading = f"{measure} SO FAR" if footage.metrics is None else f"MET {measure}"
     asked = (scenario.encounter or "").replace("_", " ")
     outcome = (heading, _seconds(met), footage.rank, palette.SHARED_POINT)
+    if scenario.kind == DESIGNED:
+        called = (scenario.family or scenario.name or "").replace("_", " ")
+        return [
+            ("SCENARIO", "designed", called, "white"),
+            ("DEMAND", f"{footage.threat.demand:.1f}", "m/s²", "white"),
+            outcome,
+        ]
     if scenario.level is not None:
         by = "demand" if scenario.requested_rarity is None else "rarity"
         return [("REQUEST", by, asked, "white"), ("LEVEL", f"{scenario.level:.1f}", "m/s²", "white"), outcome]

@@ -3,8 +3,9 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
+from corner_metadrive.equipment import TRUCK_LENGTH
 from corner_metadrive.render import palette
-from corner_metadrive.render.footage import DASH, TRUCK_LENGTH, Footage, dash_starts, reach, rectangle, to_world
+from corner_metadrive.render.footage import DASH, Footage, dash_starts, reach, rectangle, to_world
 from corner_metadrive.render.lettering import plate, stamp, text
 from corner_metadrive.render.overlay import MARGIN, unit_of
 from corner_metadrive.scene import Floats, to_frames

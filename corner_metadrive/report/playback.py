@@ -8,6 +8,7 @@ from corner_metadrive.render.footage import Footage, reach
 from corner_metadrive.runs.run import Run
 from corner_metadrive.scene import Floats
 from corner_metadrive.sim.contact import clearance
+from corner_metadrive.sim.outcome import careful_verdict
 
 TRACKS = 1500  # vehicles in all the episodes of a page, at about 2 kB each
 UNITS = (0.01, 0.01, 0.001)  # m, m and rad, in which steps are counted
@@ -59,6 +60,8 @@ def _story(footage: Footage) -> str:
         parts.append(f"Rule: {row['fault_rule'].replace('_', ' ')}")
     if row["escape"]:
         parts.append(f"It was avoidable: {row['escape']}")
+    if footage.collided:
+        parts.append(careful_verdict(row).capitalize())
     return ". ".join(parts) + "."
 
 

@@ -112,7 +112,7 @@ def _readings(tracks: Floats, near: Ints) -> Floats:
 
 
 @helper
-def _braking_for(gap: float, speed: float, its_speed: float, its_braking: float) -> float:
+def braking_for(gap: float, speed: float, its_speed: float, its_braking: float) -> float:
     """The steady braking that uses up the gap, if the vehicle ahead brakes on until it stands."""
     gap, closing = max(gap, 0.01), speed - its_speed
     if its_braking > 0 and 2 * gap * its_braking > closing * its_speed:  # it stands before the speeds are equal
@@ -150,9 +150,9 @@ def _drive(
             y, y_soon = known[Y] + known[SIDEWAYS] * REACTION, known[Y] + known[SIDEWAYS] * (REACTION + FORESIGHT)
             if min(abs(y - path[step]), abs(y_soon - soon)) < width:
                 room = known[X] + (known[SPEED] + its_speed) / 2 * REACTION - x - length - CLEARANCE
-                wanted = max(wanted, _braking_for(room, speed, its_speed, its_braking))
+                wanted = max(wanted, braking_for(room, speed, its_speed, its_braking))
             if step == last and entered[row] == AHEAD:  # after the end, the others hold their speed
-                needed = _braking_for(gap, speed, max(known[SPEED] + known[ACCELERATION] * REACTION, 0.0), 0.0)
+                needed = braking_for(gap, speed, max(known[SPEED] + known[ACCELERATION] * REACTION, 0.0), 0.0)
                 if needed > needed_after or (needed == needed_after and gap < least_gap):
                     decisive, needed_after, least_gap = near[row], needed, gap
         slower = max(speed - min(wanted, brake) * STEP, 0.0) if step >= DELAY else speed

@@ -9,10 +9,12 @@ COLLIDED = (col("collision") != "none").fill_null(False)
 GOT_THROUGH = ~(CUT_SHORT | COLLIDED)
 AT_FAULT = col("at_fault").fill_null(False)
 AVOIDABLE_AT_FAULT = AT_FAULT & col("avoidable").fill_null(False)
+PREVENTABLE = COLLIDED & col("careful_driver_avoids").fill_null(False)
 
 EVENTS = {
     "collision": COLLIDED,
     **{name: col(name) for name in ("rear_collision", "at_fault", "avoidable", "off_road", "hard_brake")},
+    "preventable": PREVENTABLE,
     "at_fault_front": AT_FAULT & (col("collision") == "front").fill_null(False),
     "pet_under_1s": (col("pet") < 1).fill_null(False),
 }

@@ -10,15 +10,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from corner_metadrive.equipment import EQUIPMENT, Sensors, Vehicle
 from corner_metadrive.errors import InputError, printable
 from corner_metadrive.runs import summary
 from corner_metadrive.runs.events import AT_FAULT, AVOIDABLE_AT_FAULT, BROKEN, COLLIDED, OFF_ROAD
 from corner_metadrive.runs.inputs import Input
 from corner_metadrive.runs.rows import SCHEMA, episode_table
 from corner_metadrive.scenario_store import ScenarioFolder, from_bytes, read_scenarios, read_table
-from corner_metadrive.scene import Scenario
+from corner_metadrive.scene import DESIGNED, Scenario
+from corner_metadrive.sim.batch import Episodes
 from corner_metadrive.sim.metrics import later_brake_time
 from corner_metadrive.sim.outcome import Outcome, request_columns
+from corner_metadrive.sim.resizing import resized
 
 MANIFEST = "run.json"  # written last: a folder without it is no run
 JOURNAL = "unfinished.sqlite"
@@ -48,10 +51,11 @@ class Run(ScenarioFolder):
         self.format: int = self.manifest["format"]
         self.episodes = read_table(self.file(EPISODES))
         self.settings: dict[str, Any] = self.manifest["settings"]
-        if "demand" not in self.episodes.columns:
-            self._migrate_request_columns()
+        self.ego, self.sensors = Vehicle.of(self.settings.get("ego")), Sensors.of(self.settings.get("sensors"))
         if self.format == 1:
             self._migrate_format_1()
+        if "kind" not in self.episodes.columns:
+            self._migrate_later_columns()
         self.planner: str = self.settings["planner"]
         self._starts = np.cumsum([0, *self.manifest["parts"]])
         self._parts: dict[int, tuple[list[Scenario], pl.DataFrame]] = {}  # the one that was read last
@@ -86,6 +90,7 @@ class Run(ScenarioFolder):
         return self.episodes.row(self._index(episode_id), named=True)
 
     def scenario(self, episode_id: str) -> Scenario:
+        """With the ego at the size at which it was driven."""
         return self._stored(self._index(episode_id))[0]
 
     def outcome(self, episode_id: str) -> Outcome | None:
@@ -118,13 +123,21 @@ class Run(ScenarioFolder):
         arguments = (f"{name}={json.dumps(value)}" for name, value in self.settings["planner_args"].items())
         return ["--planner", planner, *(word for each in arguments for word in ("--planner-arg", each))]
 
-    def _migrate_request_columns(self) -> None:
-        """Earlier tables have no demand, and -1 for every history from outside a library. The scenarios tell both."""
-        rows = [request_columns(each) for file in self.scenario_files() for each in read_scenarios(file)]
-        known = self.episodes.drop("history")
-        added = episode_table(rows).select("history", *(name for name in rows[0] if name not in self.episodes.columns))
-        self.episodes = known.hstack(added)
-        self.episodes = self.episodes.select(name for name in SCHEMA if name in self.episodes.columns)
+    def _migrate_later_columns(self) -> None:
+        """What earlier tables lack follows from their scenarios. Their egos were as recorded, and saw everything."""
+        scenarios = (each for file in self.scenario_files() for each in read_scenarios(file))
+        rules, rows = {name: self.settings[name] for name in ("traffic", "drive_on")}, []
+        for scenario, collided in zip(scenarios, self.episodes.select(COLLIDED).to_series(), strict=True):
+            asked = collided or scenario.kind == DESIGNED
+            avoids = Episodes([scenario], **rules).careful_driver_avoids(0) if asked else None
+            rows.append(request_columns(scenario) | {"careful_driver_avoids": avoids})
+        known = self.episodes.drop("history")  # it was -1 for every history from outside a library
+        added = episode_table(rows).select(name for name in rows[0] if name not in known.columns)
+        self.episodes = known.hstack(added).select(*SCHEMA)
+        equipment: dict[str, Any] = {name: {} for name in EQUIPMENT}
+        self.settings = equipment | self.settings
+        if "suite" in self.settings:
+            self.settings["suite"]["recipe"] = equipment | self.settings["suite"]["recipe"]
 
     def _migrate_format_1(self) -> None:
         """It kept only the first hard brake, but the tracks hold them all. Its impact speeds are unknown."""
@@ -136,7 +149,7 @@ class Run(ScenarioFolder):
             contact_time=pl.when(COLLIDED).then("duration"),
             impact_speed=pl.lit(None, pl.Float64),
             later_brake_time=pl.Series(later, dtype=pl.Float64),
-        ).select(*SCHEMA)
+        )
         self.settings = self.settings | {"drive_on": False}
 
     @cached_property
@@ -157,7 +170,7 @@ class Run(ScenarioFolder):
             files = [self.file(part_name(kind, part)) for kind in ("scenarios", "tracks")]
             self._parts = {part: (read_scenarios(files[0]), read_table(files[1]))}
         (scenarios, tracks), place = self._parts[part], index - int(self._starts[part])
-        return scenarios[place], tracks.row(place, named=True)
+        return resized(scenarios[place], self.ego), tracks.row(place, named=True)
 
     def _played(self, index: int) -> Played:
         row, (scenario, track) = self.episodes.row(index, named=True), self._stored(index)

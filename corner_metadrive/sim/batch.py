@@ -6,16 +6,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from corner_metadrive.equipment import PERFECT_SENSORS, RECORDED_EGO, Sensors, Vehicle
 from corner_metadrive.errors import InputError
 from corner_metadrive.options import check_options
-from corner_metadrive.scene import DT, MAX_LANES, Floats, Scenario, to_frames
+from corner_metadrive.scene import DESIGNED, DT, MAX_LANES, Flags, Floats, History, Scenario, to_frames
+from corner_metadrive.sim.careful import CarefulDriver
 from corner_metadrive.sim.escape import Crash, Driven, certain_crash
 from corner_metadrive.sim.observation import OTHERS, desired_speed, fill_rows
 from corner_metadrive.sim.outcome import Outcome, assess
 from corner_metadrive.sim.overtime import OVERTIME
+from corner_metadrive.sim.perception import Perception
 from corner_metadrive.sim.poses import COLUMNS, HEADING, VX, VY, X, Y, poses_of, write_script
 from corner_metadrive.sim.reactive import react_all
-from corner_metadrive.sim.rules import CRASH_PENALTY, REWARD, TRACK_COLUMNS, Flags, advance, drive, put_ego
+from corner_metadrive.sim.resizing import resized
+from corner_metadrive.sim.rules import CRASH_PENALTY, advance, drive, put_ego
+from corner_metadrive.sim.vehicle import FIGURES, REWARD, TRACK_COLUMNS, figures_of
 
 
 class Episodes:
@@ -24,8 +29,12 @@ class Episodes:
     With `drive_on`, an episode goes on past its script until its encounter is over.
     """
 
-    def __init__(self, scenarios: Sequence[Scenario], *, traffic: str = "scripted", drive_on: bool = False) -> None:
+    def __init__(
+        self, scenarios: Sequence[Scenario], *, traffic: str = "scripted", drive_on: bool = False,
+        ego: Vehicle = RECORDED_EGO, sensors: Sensors = PERFECT_SENSORS,
+    ) -> None:  # fmt: skip
         check_options(traffic=traffic)
+        self._traffic, self._ego, self._sensors = traffic, ego, sensors
         count, most = len(scenarios), max(scenario.history.vehicles for scenario in scenarios)
         self.scenarios, self._drive_on, self._overtime = list(scenarios), drive_on, OVERTIME * drive_on
         longest = max(scenario.positions.shape[1] for scenario in scenarios)
@@ -35,13 +44,14 @@ class Episodes:
         self.done = np.zeros(count, bool)
         self.hit = np.zeros(count, np.int64)  # the row of the vehicle that the ego touched or is certain to, or 0
         self.off_road = np.zeros(count, bool)
-        self.applied = np.zeros((count, 2))  # the last actions, within the limits
+        self.applied = np.zeros((count, 2))  # what the actuators last did
         self.tracks = np.zeros((count, room, TRACK_COLUMNS))  # the egos'
         self.states = np.zeros((count, room, most, COLUMNS))  # as driven; the others' are final one frame ahead
         self._scripts = np.zeros((count, longest, most, COLUMNS)) if traffic == "reactive" else None
         self._sizes = np.zeros((count, most, 2))
         self._vehicles = np.zeros(count, np.int64)
-        self._valid = np.zeros((count, OTHERS), bool)
+        self._figures = np.zeros((count, FIGURES))  # the egos'
+        self._perception = None if sensors == PERFECT_SENSORS else Perception(sensors, count)
         self._lane_edges = np.zeros((count, MAX_LANES + 1))
         self._lanes = np.zeros(count, np.int64)
         self._desired_speeds = np.zeros(count)
@@ -64,6 +74,7 @@ class Episodes:
 
     def load(self, episode: int, scenario: Scenario) -> None:
         """Start a new episode in one place of the batch."""
+        scenario = resized(scenario, self._ego)
         history, end = scenario.history, to_frames(scenario.duration)
         self._make_room(end + 1 + self._overtime, history.vehicles)
         self.scenarios[episode], self.ends[episode] = scenario, end
@@ -77,10 +88,12 @@ class Episodes:
         put_ego(self.states[episode, 0], *pose)
         self._sizes[episode, : history.vehicles] = history.sizes
         self._vehicles[episode], self._lanes[episode] = history.vehicles, history.road.lanes
-        self._valid[episode] = np.arange(1, OTHERS + 1) < history.vehicles
+        self._figures[episode] = figures_of(self.vehicle(episode))
+        if self._perception:
+            self._perception.load(episode, scenario, self.states[episode, 0])
         self._lane_edges[episode] = history.road.lane_edges[-1]
         self._lane_edges[episode, : history.road.lanes] = history.road.lane_edges[:-1]
-        self._desired_speeds[episode] = desired_speed(history)
+        self._desired_speeds[episode] = desired_speed(scenario)
         for counter in (self.frames, self.done, self.hit, self.off_road, self.applied, self._clipped):
             counter[episode] = 0
 
@@ -93,29 +106,47 @@ class Episodes:
             self.states = np.pad(self.states, more)
             self._scripts = None if self._scripts is None else np.pad(self._scripts, more)
 
+    def vehicle(self, episode: int) -> Vehicle:
+        """The ego, with every figure known."""
+        return self._ego.in_place_of(*self.scenarios[episode].sizes[0])
+
+    def history(self, episode: int) -> History:
+        """What the planner may know beforehand: the history as its sensors saw it."""
+        history = self.scenarios[episode].history
+        return self._perception.history(episode, history) if self._perception else history
+
     def observe(self) -> dict[str, Any]:
         """The observations, with a leading batch axis. The arrays are the caller's to keep."""
         ego, others = np.empty((len(self), 7)), np.zeros((len(self), OTHERS, 7))
-        fill_rows(ego, others, self.states, self._sizes, self._vehicles, self.frames)
+        valid, shown = np.zeros((len(self), OTHERS), bool), self._vehicles
+        if self._perception:
+            self._perception.show(others, valid, self.states, self._sizes, self._vehicles, self.frames)
+            shown = np.ones_like(shown)
+        fill_rows(ego, others, valid, self.states, self._sizes, shown, self.frames)
         return {
             "ego": ego,
             "others": others,
-            "valid": self._valid.copy(),
+            "valid": valid,
             "lane_edges": self._lane_edges.copy(),
             "lanes": self._lanes.copy(),
             "desired_speed": self._desired_speeds.copy(),
             "last_action": self.applied.copy(),
             "time": self.frames * DT,
+            "vehicle": self._figures.copy(),
         }
 
     def step(self, actions: ArrayLike) -> Floats:
         """Drive one frame under actions (B, 2), and return the rewards. Those of finished episodes are ignored."""
         return self.place(self.command(actions))
 
-    def command(self, actions: ArrayLike) -> Floats:
-        """Take the next actions, and return where the bicycle model would put the egos: x, y, heading, speed."""
+    def command(self, actions: ArrayLike, dt: float = DT, held: bool = False) -> Floats:
+        """Let the actuators follow actions for `dt`. Returns where a frame would take the egos: x, y, heading, speed.
+
+        `held`: these are the last actions again, so they are not counted as clipped again.
+        """
         commands, poses = as_actions(actions, (len(self), 2)), np.zeros((len(self), 4))
-        bad = drive(poses, commands, self.applied, self._clipped, self.tracks, self._sizes, self.frames, self.done)
+        clipped = self._clipped.copy() if held else self._clipped
+        bad = drive(poses, commands, self.applied, clipped, self.tracks, self._figures, self.frames, self.done, dt)
         if bad >= 0:
             raise InputError(f"An action must be two finite numbers, not {commands[bad].tolist()}.")
         return poses
@@ -156,13 +187,30 @@ class Episodes:
         driven, crash = self._driven(episode), self._certain.get(episode)
         if crash is None and self.hit[episode]:
             crash = Crash(driven.states[: len(driven.track)], driven.track, int(self.hit[episode]))
-        return assess(self.scenarios[episode], driven, crash, bool(self.off_road[episode]), int(self._clipped[episode]))
+        scenario = self.scenarios[episode]
+        outcome = assess(scenario, driven, crash, bool(self.off_road[episode]), int(self._clipped[episode]))
+        if crash or scenario.kind == DESIGNED:
+            outcome.metrics["careful_driver_avoids"] = self.careful_driver_avoids(episode)
+        return outcome
+
+    def careful_driver_avoids(self, episode: int) -> bool:
+        """Whether that driver gets through the scenario from its start, in this vehicle and traffic.
+
+        It has eyes, and not the sensors. But where vehicles hide others from those, they do so from it too.
+        """
+        rules: dict[str, Any] = {"traffic": self._traffic, "drive_on": self._drive_on, "ego": self._ego}
+        alone = Episodes([self.scenarios[episode]], sensors=Sensors(occlusion=self._sensors.occlusion), **rules)
+        driver = CarefulDriver()
+        while not alone.done[0]:
+            alone.step(driver.act_batch(alone.observe()))
+        return not alone.terminated[0]
 
     def _driven(self, episode: int) -> Driven:
         history, end = self.scenarios[episode].history, int(self.ends[episode])
         script = None if self._scripts is None else self._scripts[episode, : end + 1]
         track = self.tracks[episode, : self.frames[episode] + 1]
-        return Driven(self.states[episode], script, track, history.sizes.copy(), history.road, self._drive_on, end)
+        sizes, vehicle = history.sizes.copy(), self._figures[episode]
+        return Driven(self.states[episode], script, track, sizes, vehicle, history.road, self._drive_on, end)
 
 
 def as_actions(actions: ArrayLike, shape: tuple[int, ...]) -> Floats:

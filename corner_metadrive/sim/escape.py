@@ -6,6 +6,7 @@ Finding one proves it. Finding none only says that a fixed family of them failed
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -16,23 +17,36 @@ from corner_metadrive.sim.contact import touched
 from corner_metadrive.sim.overtime import OVERTIME, carry_on
 from corner_metadrive.sim.poses import VX, VY, X, Y
 from corner_metadrive.sim.reactive import react
-from corner_metadrive.sim.rules import ACCELERATION, SPEED, TRACK_COLUMNS, put_ego
-from corner_metadrive.sim.vehicle import MAX_ACCELERATION, MIN_ACCELERATION, WHEELBASE_SHARE, limit, move
+from corner_metadrive.sim.rules import put_ego
+from corner_metadrive.sim.steering import slowness
+from corner_metadrive.sim.vehicle import (
+    ACCELERATION,
+    ACTUATOR_DELAY,
+    ACTUATOR_LAG,
+    ASKED_PEDAL,
+    ASKED_STEERING,
+    MAX_ACCELERATION,
+    MAX_BRAKING,
+    PEDAL,
+    SPEED,
+    STEERING,
+    TRACK_COLUMNS,
+    WHEELBASE,
+    actuate,
+    move,
+)
 
 FORESIGHT = np.arange(1, 26) * 0.2  # s ahead at which present motion is checked for a crash
 DRIFT_LASTS = 3.0  # s for which sideways motion is expected to last
 TREND = to_frames(0.4)  # over which accelerations are measured
 LAPSE = to_frames(1.0)  # a threat that goes away for longer than this was another one
 BEYOND = to_frames(1.0)  # past the script and the crash that an escape must survive, or putting it off would count
-STOPPING = to_frames(6.0)  # of full braking after that, which must hit nothing ahead; it stops a car from 54 m/s
+STOPPED_FROM = 54.0  # m/s: full braking follows, which must hit nothing ahead, for as long as a stop from this takes
+SETTLED = 5.0  # lags, after which the brakes are fully on
 START_DELAYS = [to_frames(seconds) for seconds in (0.0, 0.4, 1.0, 2.0)]  # after the threat shows
-# Acceleration and for how many seconds, gentlest first. NaN: match the other vehicle's speed.
-PEDALS = [(0.0, 0.0), (math.nan, math.inf)] + [
-    (acceleration, seconds)
-    for acceleration in (-3.0, MAX_ACCELERATION, -6.0, MIN_ACCELERATION)
-    for seconds in (1.0, 2.0, math.inf)
-]
-RESPONSE = 0.25  # s in which an error of speed or heading is made up
+PARTIAL_BRAKING = (3.0, 6.0)  # m/s²
+PEDAL_TIMES = (1.0, 2.0, math.inf)  # s
+RESPONSE = 0.25  # s in which an error of speed or heading is made up, by a vehicle that answers at once
 SWERVE_GAIN = 1.5  # 1/s, from the distance to the lane's centre to sideways speed
 SWERVE_SPEED = 2.5  # m/s sideways, at most
 SWERVE_HEADING = 0.35  # rad, at most
@@ -52,6 +66,7 @@ class Driven(NamedTuple):
     script: Floats | None  # only if the traffic reacts
     track: Floats  # the ego's
     sizes: Floats
+    vehicle: Floats  # the ego's figures
     road: Road
     drive_on: bool
     end: int  # the script's last frame
@@ -66,7 +81,7 @@ class Crash(NamedTuple):
 
 
 class Manoeuvre(NamedTuple):
-    pedal: float  # m/s²
+    pedal: float  # m/s². NaN: match the other vehicle's speed.
     seconds: float
     lanes_left: int
 
@@ -78,7 +93,11 @@ class Manoeuvre(NamedTuple):
         return f"from {start * DT:.2f} s, {pedal} and {steering}"
 
 
-FULL_BRAKING = Manoeuvre(MIN_ACCELERATION, math.inf, 0)
+def _pedals(vehicle: Floats) -> list[tuple[float, float]]:
+    """Acceleration and for how many seconds, the gentlest first."""
+    full, (gentle, firm) = float(vehicle[MAX_BRAKING]), PARTIAL_BRAKING
+    strengths = dict.fromkeys((-min(gentle, full), float(vehicle[MAX_ACCELERATION]), -min(firm, full), -full))
+    return [(0.0, 0.0), (math.nan, math.inf), *product(strengths, PEDAL_TIMES)]
 
 
 def threat_frame(states: Floats, sizes: Floats, other: int) -> int:
@@ -109,7 +128,9 @@ def find_escape(driven: Driven, crash: Crash) -> Escape | None:
         replay = _Replay(driven, start, until, crash.other)
         if manoeuvre := next(replay.clean_manoeuvres(), None):
             last = min(until, driven.end + driven.drive_on * OVERTIME)
-            return Escape(start, replay.actions[start:last], manoeuvre.describe(start))
+            return Escape(
+                start, replay.track[start + 1 : last + 1, [ASKED_PEDAL, ASKED_STEERING]], manoeuvre.describe(start)
+            )
     return None
 
 
@@ -117,7 +138,7 @@ def certain_crash(driven: Driven) -> Crash | None:
     """The crash that full braking leads to from the episode's end, if it is with a vehicle ahead and has no escape."""
     end = len(driven.track) - 1
     braking = _Replay(driven, end, end + BEYOND, 0)
-    frame = braking.failure(FULL_BRAKING)
+    frame = braking.failure(Manoeuvre(-driven.vehicle[MAX_BRAKING], math.inf, 0))
     other = frame and touched(braking.states[frame], driven.sizes, len(driven.sizes))
     if not other or driven.states[end, other, X] < driven.states[end, 0, X]:
         return None
@@ -132,49 +153,57 @@ class _Replay:
     def __init__(self, driven: Driven, start: int, until: int, other: int) -> None:
         self._driven, self._start, self._until, self._other = driven, start, until, other
         self._lane = int(driven.road.lane_of(driven.track[start, 1]))
-        frames, known = until + STOPPING + 1, max(start, driven.end) + 1
-        self.actions, self.track = np.empty((frames, 2)), np.zeros((frames, TRACK_COLUMNS))
+        braking, delay, lag = driven.vehicle[[MAX_BRAKING, ACTUATOR_DELAY, ACTUATOR_LAG]]
+        frames, known = (
+            until + to_frames(STOPPED_FROM / braking + delay + SETTLED * lag) + 1,
+            max(start, driven.end) + 1,
+        )
+        self.track = np.zeros((frames, TRACK_COLUMNS))
         self.states = np.empty((frames, *driven.states.shape[1:]))
         self.states[:known], self.track[: start + 1] = driven.states[:known], driven.track[: start + 1]
 
     def clean_manoeuvres(self) -> Iterator[Manoeuvre]:
         sides = [side for side in (0, 1, -1) if 0 <= self._lane + side < self._driven.road.lanes]
-        family = (Manoeuvre(pedal, seconds, side) for side in sides for pedal, seconds in PEDALS)
+        family = (
+            Manoeuvre(pedal, seconds, side) for side, (pedal, seconds) in product(sides, _pedals(self._driven.vehicle))
+        )
         return (manoeuvre for manoeuvre in family if not self.failure(manoeuvre))
 
     def failure(self, manoeuvre: Manoeuvre) -> int:
         """The frame in which the manoeuvre touches a vehicle or leaves the road, or 0."""
-        _, script, _, sizes, road, drive_on, end = self._driven
+        _, script, _, sizes, vehicle, road, drive_on, end = self._driven
         return _drive_manoeuvre(
-            self.actions, self.track, self.states, self.states if script is None else script, script is not None,
-            drive_on, sizes, road.lane_edges.copy(), end, self._start, self._until, self._other, manoeuvre.pedal,
+            self.track, self.states, self.states if script is None else script, script is not None, drive_on, sizes,
+            vehicle, road.lane_edges.copy(), end, self._start, self._until, self._other, manoeuvre.pedal,
             manoeuvre.seconds, road.lane_centres[self._lane + manoeuvre.lanes_left],
         )  # fmt: skip
 
 
 @kernel
 def _drive_manoeuvre(
-    actions: Floats, track: Floats, states: Floats, script: Floats, reactive: bool, drive_on: bool, sizes: Floats,
+    track: Floats, states: Floats, script: Floats, reactive: bool, drive_on: bool, sizes: Floats, vehicle: Floats,
     lane_edges: Floats, end: int, start: int, until: int, other: int, pedal: float, seconds: float, target_y: float,
 ) -> int:  # fmt: skip
-    """Overwrites `actions`, `track` and `states` after `start`. From `until` on, the ego brakes to a stop."""
-    x, y, heading, speed, length = track[start, 0], track[start, 1], track[start, 2], track[start, SPEED], sizes[0, 0]
-    for frame in range(start, until + STOPPING):
+    """Overwrites `track` and `states` after `start`. From `until` on, the ego brakes to a stop."""
+    x, y, heading, speed = track[start, 0], track[start, 1], track[start, 2], track[start, SPEED]
+    for frame in range(start, len(track) - 1):
+        response = RESPONSE + slowness(vehicle, speed) / 2
         acceleration = pedal if (frame - start) * DT < seconds else 0.0
         if math.isnan(pedal):
-            acceleration = (states[frame, other, VX] - speed) / RESPONSE
+            acceleration = (states[frame, other, VX] - speed) / response
         if frame >= until:
-            acceleration = MIN_ACCELERATION
-        sideways = min(max(SWERVE_GAIN * (target_y - y), -SWERVE_SPEED), SWERVE_SPEED)
+            acceleration = -vehicle[MAX_BRAKING]
+        sideways = min(max(SWERVE_GAIN * RESPONSE / response * (target_y - y), -SWERVE_SPEED), SWERVE_SPEED)
         course = min(max(math.atan2(sideways, speed), -SWERVE_HEADING), SWERVE_HEADING)
-        steering = math.atan2((course - heading) / RESPONSE * WHEELBASE_SHARE * length, speed)
-        actions[frame, 0], actions[frame, 1] = limit(speed, acceleration, steering, length)
-        x, y, heading, speed = move(x, y, heading, speed, actions[frame, 0], actions[frame, 1], length, DT)
+        steering = math.atan2((course - heading) / response * vehicle[WHEELBASE], speed)
+        actuate(track, frame, (acceleration, steering), (track[frame, PEDAL], track[frame, STEERING]), vehicle, DT)
+        pose = track[frame + 1]
+        x, y, heading, speed = move(x, y, heading, speed, pose[PEDAL], pose[STEERING], vehicle[WHEELBASE], DT)
         if frame >= end:
             carry_on(states, sizes, len(sizes), lane_edges, frame, end)
         elif reactive:
             react(states, script, sizes, len(sizes), frame, drive_on)
-        scene, pose = states[frame + 1], track[frame + 1]
+        scene = states[frame + 1]
         put_ego(scene, x, y, heading, speed)
         pose[0], pose[1], pose[2], pose[SPEED] = x, y, heading, speed
         pose[ACCELERATION] = (speed - track[frame, SPEED]) / DT

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from corner_metadrive.scene import DT, STOPPED, Floats, Road, to_frames
+from corner_metadrive.scene import DT, STOPPED, Flags, Floats, Road, to_frames
 from corner_metadrive.sim.contact import IN_LANE, box_of, clearance, gaps
 from corner_metadrive.sim.escape import Crash
 from corner_metadrive.sim.metrics import STRADDLE_FRAMES
 from corner_metadrive.sim.poses import HEADING, VX, VY, X, Y
-from corner_metadrive.sim.rules import ACCELERATION, SPEED, Flags
-from corner_metadrive.sim.vehicle import HARD_BRAKE
+from corner_metadrive.sim.vehicle import ACCELERATION, HARD_BRAKE, SPEED
 
 CUT_IN_FRAMES = to_frames(3.0)  # an ego that is hit so soon after entering a lane has cut in
 SECOND = to_frames(1.0)

@@ -11,8 +11,7 @@ from corner_metadrive.compiled import kernel
 from corner_metadrive.scene import DT, Floats, to_frames
 from corner_metadrive.sim.contact import box_of, clearance, is_in_lane, lane_at, least_clearance
 from corner_metadrive.sim.poses import VX, X, Y
-from corner_metadrive.sim.rules import ACCELERATION, LATERAL_ACCELERATION, REWARD, SPEED, TRACK_COLUMNS
-from corner_metadrive.sim.vehicle import HARD_BRAKE
+from corner_metadrive.sim.vehicle import ACCELERATION, HARD_BRAKE, LATERAL_ACCELERATION, REWARD, SPEED, TRACK_COLUMNS
 
 TET_THRESHOLD = 3.0  # s
 JERK_FRAMES = to_frames(0.2)  # jerk is the change of acceleration over this time

@@ -22,7 +22,8 @@ LEAST_DISTANCE = 2.0  # m: progress in a standing jam is not a ratio of two tiny
 
 # The columns of a row and their types. Any may be None; docs/metrics.md defines them.
 SCHEMA: dict[str, type] = {
-    "episode_id": str, "history": int, "cluster": str, "vehicles": int, "p": float, "draw": int, "risk": str,
+    "episode_id": str, "kind": str, "name": str, "family": str, "parameters": str,
+    "history": int, "cluster": str, "vehicles": int, "p": float, "draw": int, "risk": str,
     "requested_encounter": str, "request_met": bool, "target": float, "generated_value": float,
     "generated_percentile": float, "generated_percentile_low": float, "generated_percentile_high": float,
     "requested_rarity": float, "requested_demand": float, "demand": float, "rarity": float, "rarity_is_bound": bool,
@@ -30,7 +31,8 @@ SCHEMA: dict[str, type] = {
     "status": str, "duration": float, "pet": float, "value": float, "percentile": float, "percentile_low": float,
     "percentile_high": float, "encounter": str, "witness": int, "collision": str, "rear_collision": bool,
     "contact_time": float, "closing_speed": float, "impact_speed": float, "at_fault": bool, "fault_rule": str,
-    "avoidable": bool, "escape": str, "off_road": bool, "hard_brake": bool, "hard_brake_time": float,
+    "avoidable": bool, "escape": str, "careful_driver_avoids": bool,
+    "off_road": bool, "hard_brake": bool, "hard_brake_time": float,
     "later_brake_time": float, "min_acceleration": float, "rear_tet": float, "rear_tet_time": float, "min_ttc": float,
     "min_gap": float, "progress": float, "progress_ratio": float, "overspeed": float, "max_jerk": float,
     "max_lateral_acceleration": float, "lateral_travel": float, "straddle_time": float, "clipped_actions": int,
@@ -66,6 +68,10 @@ def request_columns(scenario: Scenario) -> dict[str, Any]:
     low, high = scenario.interval if scenario.ranked else (None, None)
     return {
         "episode_id": scenario.episode_id,
+        "kind": scenario.kind,
+        "name": scenario.name,
+        "family": scenario.family,
+        "parameters": scenario.parameters,
         "history": scenario.history.number,
         "cluster": scenario.history.cluster,
         "vehicles": scenario.history.vehicles,
@@ -91,7 +97,7 @@ def assess(scenario: Scenario, driven: Driven, crash: Crash | None, off_road: bo
     states, scripted_frames = driven.states[:frames], driven.end + 1
     positions = np.ascontiguousarray(states[:, : history.vehicles, :2].swapaxes(0, 1))
     proximities = proximity(states, sizes, history.vehicles, history.road.lane_edges, driven.end)
-    measured = (*proximities, *motion(track, desired_speed(history), driven.end))
+    measured = (*proximities, *motion(track, desired_speed(scenario), driven.end))
     progress = float(track[:scripted_frames][-1, 0] - track[0, 0])
     scripted_progress = float(scenario.positions[0, -1, 0] - scenario.positions[0, 0, 0])
     row = dict.fromkeys(SCHEMA) | request_columns(scenario)
@@ -132,10 +138,14 @@ def describe_collision(row: Mapping[str, Any]) -> str:
     return f"{row['collision']} collision {'certain, ' * certain}at {speed:.1f} m/s"
 
 
+def careful_verdict(row: Mapping[str, Any]) -> str:
+    return "the careful driver " + ("avoids it" if row["careful_driver_avoids"] else "collides too")
+
+
 def _risk_columns(scenario: Scenario, positions: Floats, pet: Pet, value: float) -> dict[str, Any]:
     encounter = encounter_type(positions, scenario.sizes, scenario.history.road, pet)
     columns = {"pet": pet.value, "value": value, "encounter": encounter, "witness": pet.witness}
     if scenario.ranked:
-        low, high = scenario.reference.percentile(value)
+        low, high = scenario.distribution.percentile(value)
         columns |= {"percentile": (low + high) / 2, "percentile_low": low, "percentile_high": high}
     return columns

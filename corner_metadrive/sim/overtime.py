@@ -10,7 +10,7 @@ from corner_metadrive.compiled import helper, kernel
 from corner_metadrive.scene import DT, Floats, to_frames
 from corner_metadrive.sim.contact import lane_at
 from corner_metadrive.sim.poses import HEADING, LAG, VX, VY, X, Y, dragged
-from corner_metadrive.sim.vehicle import MIN_ACCELERATION
+from corner_metadrive.sim.vehicle import FULL_BRAKING
 
 OVERTIME = to_frames(8.04)  # that an episode may drive on, which makes 15 s of a generated future
 
@@ -112,7 +112,7 @@ def carry_on(states: Floats, sizes: Floats, vehicles: int, lane_edges: Floats, f
                 acceleration = min(acceleration, -_braking_for(states, frame, vehicle, other, gap))
             if gap < STANDING_GAP and (scene[other, Y] - now[Y]) * sideways > 0:
                 sideways = 0.0  # nobody moves over into a vehicle that is alongside
-        vx = max(now[VX] + max(acceleration, MIN_ACCELERATION) * DT, 0.0)
+        vx = max(now[VX] + max(acceleration, -FULL_BRAKING) * DT, 0.0)
         vy = now[VY] + min(max(sideways - now[VY], -SIDEWAYS_ACCELERATION * DT), SIDEWAYS_ACCELERATION * DT)
         vy = min(max(vy, -STEEPEST * vx), STEEPEST * vx)
         along, across = (now[VX] + vx) / 2 * DT, (now[VY] + vy) / 2 * DT

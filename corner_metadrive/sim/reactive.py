@@ -6,10 +6,9 @@ It then stays on its scripted path and covers it more slowly, so all that change
 import math
 
 from corner_metadrive.compiled import helper, kernel
-from corner_metadrive.scene import DT, Floats, Ints, to_frames
+from corner_metadrive.scene import DT, Flags, Floats, Ints, to_frames
 from corner_metadrive.sim.poses import COLUMNS, LAG, VX, VY, X, Y
-from corner_metadrive.sim.rules import Flags
-from corner_metadrive.sim.vehicle import MIN_ACCELERATION
+from corner_metadrive.sim.vehicle import FULL_BRAKING
 
 DEPARTURE = 0.3  # m behind or beside its script, before a vehicle counts as having left it
 LOOK_AHEAD = to_frames(5.0)
@@ -84,7 +83,7 @@ def react(states: Floats, script: Floats, sizes: Floats, vehicles: int, frame: i
                 braking = max(braking, braking_for(states, script, sizes, frame, vehicle, leader, drive_on))
         clock, share, after = frame - lag, 1.0, math.inf
         if lag > 0 or braking > -math.inf:
-            after = max(speed + min(max(-braking, MIN_ACCELERATION), RECOVERY) * DT, 0.0)
+            after = max(speed + min(max(-braking, -FULL_BRAKING), RECOVERY) * DT, 0.0)
             step = scripted(script, vehicle, clock + 1, X) - states[frame, vehicle, X]
             share = min((speed + after) / 2 * DT / step, 1.0) if step > 0 else 1.0
         if lag == 0 and share == 1:

@@ -3,24 +3,27 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from corner_metadrive.compiled import kernel
-from corner_metadrive.scene import DT, Floats, Ints
+from corner_metadrive.scene import DT, Flags, Floats, Ints
 from corner_metadrive.sim.contact import touched
 from corner_metadrive.sim.overtime import carry_on, encounter_is_open
 from corner_metadrive.sim.poses import HEADING, VX, VY, X, Y
-from corner_metadrive.sim.vehicle import HARD_BRAKE, limit, move
-
-Flags = NDArray[np.bool_]
-
-# The columns of the ego's track, after x, y and heading.
-SPEED, ACCELERATION, LATERAL_ACCELERATION, REWARD = range(3, 7)
-TRACK_COLUMNS = 7
+from corner_metadrive.sim.vehicle import (
+    ACCELERATION,
+    HARD_BRAKE,
+    LATERAL_ACCELERATION,
+    PEDAL,
+    REWARD,
+    SPEED,
+    STEERING,
+    WHEELBASE,
+    actuate,
+    move,
+)
 
 CRASH_PENALTY = 10.0  # more than a whole episode can earn, or lose by discomfort
 COMFORT_WEIGHT = 0.5
-CLIP_SLACK = 1e-6  # an action at a limit may be past it by float32 rounding
 
 
 @kernel
@@ -30,11 +33,12 @@ def drive(
     applied: Floats,
     clipped: Ints,
     tracks: Floats,
-    sizes: Floats,
+    egos: Floats,
     frames: Ints,
     done: Flags,
+    dt: float,
 ) -> int:
-    """Write each running ego's next x, y, heading and speed to `poses`, and its action, within limits, to `applied`.
+    """Write each running ego's next x, y, heading and speed to `poses`, and what its actuators do to `applied`.
 
     Returns the first episode whose action is not finite, having changed nothing; otherwise -1.
     """
@@ -44,12 +48,12 @@ def drive(
     for episode in range(len(actions)):
         if done[episode]:
             continue
-        now, length = tracks[episode, frames[episode]], sizes[episode, 0, 0]
-        acceleration, steering = limit(now[SPEED], actions[episode, 0], actions[episode, 1], length)
-        applied[episode, 0], applied[episode, 1] = acceleration, steering
-        if max(abs(acceleration - actions[episode, 0]), abs(steering - actions[episode, 1])) > CLIP_SLACK:
-            clipped[episode] += 1
-        after = move(now[0], now[1], now[2], now[SPEED], acceleration, steering, length, DT)
+        track, frame, vehicle = tracks[episode], frames[episode], egos[episode]
+        command, present = (actions[episode, 0], actions[episode, 1]), (applied[episode, 0], applied[episode, 1])
+        clipped[episode] += actuate(track, frame, command, present, vehicle, dt)
+        now, pedal, steering = track[frame], track[frame + 1, PEDAL], track[frame + 1, STEERING]
+        applied[episode, 0], applied[episode, 1] = pedal, steering
+        after = move(now[0], now[1], now[2], now[SPEED], pedal, steering, vehicle[WHEELBASE], DT)
         for column in range(4):
             poses[episode, column] = after[column]
     return -1

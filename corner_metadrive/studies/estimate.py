@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from corner_metadrive.equipment import RECORDED_EGO, Vehicle
 from corner_metadrive.errors import InputError, check_choice, check_count
 from corner_metadrive.options import RunOptions
 from corner_metadrive.request import RequestGrid, in_parts
@@ -16,6 +17,7 @@ from corner_metadrive.runs.folder import RATES
 from corner_metadrive.runs.run import Run
 from corner_metadrive.scenario_store import write_table
 from corner_metadrive.scene import HORIZON, Floats, History
+from corner_metadrive.sim.resizing import suits
 from corner_metadrive.studies.allocation import Allocation, Candidates
 from corner_metadrive.studies.coping import TOLERANCE, Coping, check_tolerance
 from corner_metadrive.studies.rates import STARTS, Weighing
@@ -77,7 +79,7 @@ def estimate(
     count, tolerance = check_count("histories", histories), check_tolerance(tolerance)
     with Runner(planner, RunOptions.of(options, aim="generated", drive_on=False)) as runner:
         library = runner.library
-        moments, candidates = candidates_of(library, runner.options.split)
+        moments, candidates = candidates_of(library, runner.options.split, runner.options.ego)
         allocation = Allocation(candidates, count, runner.options.seed)
 
         def parts(rows: np.ndarray) -> list[list[RequestGrid]]:
@@ -106,10 +108,11 @@ def estimate(
     return Estimate(rates, coping, weighing.weights, unseen, run)
 
 
-def candidates_of(library: "Library", split: str) -> tuple[list[History], Candidates]:
+def candidates_of(library: "Library", split: str, ego: Vehicle = RECORDED_EGO) -> tuple[list[History], Candidates]:
     moments, histories, signs = library.moments_of(split), [], []
-    if not len(rows := moments.rows_of(split)):
-        raise InputError(f"{library.source.name} has no moments on the {split} side. Fit more recordings.")
+    rows = np.array([row for row in moments.rows_of(split) if ego == RECORDED_EGO or suits(moments[row], ego)], int)
+    if not len(rows):
+        raise InputError(f"{library.source.name} has no moments for this ego on the {split} side. Fit more recordings.")
     for row in rows:
         histories.append(history := moments[row])
         tracks = tracks_of(history.positions, moments.future(row))

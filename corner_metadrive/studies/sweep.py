@@ -1,8 +1,10 @@
 """Sweeps: one planner, driven through many requested futures."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
+from corner_metadrive.designed.notices import notices_of
 from corner_metadrive.errors import InputError, check_count
 from corner_metadrive.library.card import uncalibrated
 from corner_metadrive.notices import Notice
@@ -11,10 +13,12 @@ from corner_metadrive.request import PAPER_REQUESTS, RequestGrid, check_episodes
 from corner_metadrive.risk.measures import RISKS
 from corner_metadrive.runs.run import Run
 from corner_metadrive.scenario_store import content_hash
-from corner_metadrive.scene import BY_DEMAND, History, Scenario
+from corner_metadrive.scene import BY_DEMAND, DESIGNED, History, Scenario
+from corner_metadrive.sim.resizing import suits
 from corner_metadrive.workers.runner import Content, Runner
 
 PAPER_HISTORIES = 96
+FOREIGN = Notice.of("Percentiles are NOT calibrated", "some histories are not from the library that ranked them.")
 
 Histories = int | Sequence[int | History] | None
 
@@ -63,9 +67,18 @@ def sweep(
     return run
 
 
-def run_scenarios(planner: Any, scenarios: Sequence[Scenario], *, notices: Sequence[str] = (), **options: Any) -> Run:
-    """Drive a planner through frozen scenarios, a row each, in their order. `options` are those of `RunOptions`."""
+def run_scenarios(
+    planner: Any, scenarios: Iterable[Scenario] | Scenario, *, notices: Sequence[str] = (), **options: Any
+) -> Run:
+    """Drive a planner through any scenarios, a row each, in their order. `options` are those of `RunOptions`."""
+    scenarios = list(scenarios) if isinstance(scenarios, Iterable) else [scenarios]
+    if strays := [each for each in scenarios if not isinstance(each, Scenario)]:
+        raise InputError(
+            f"Expected scenarios, such as cm.design or cm.scenario_from_arrays give, not {strays[0]!r:.60}."
+        )
     check_episodes(len(scenarios))
+    foreign = any(each.history.id < 0 and each.kind != DESIGNED for each in scenarios)
+    notices = list(dict.fromkeys([*notices, *notices_of(scenarios), *[FOREIGN] * (foreign and not notices)]))
     with Runner(planner, RunOptions.of(options, aim="generated")) as runner:
         return runner.run(Content(notices, {"frozen_hash": content_hash(scenarios)}, frozen=pieces(scenarios)))
 
@@ -76,7 +89,8 @@ def with_histories(runner: Runner, histories: Histories, kind: RequestGrid, exac
     if isinstance(histories, Iterable) and not isinstance(histories, str):
         return [kind.over([each if isinstance(each, History) else library.history(each) for each in histories])]
     count = PAPER_HISTORIES if histories is None else check_count("histories", histories)
-    grids = library.with_histories(kind, count, options.split, options.seed, exactly=exactly and histories is not None)
+    choice = {"exactly": exactly and histories is not None, "where": partial(suits, ego=options.ego)}
+    grids = library.with_histories(kind, count, options.split, options.seed, **choice)
     if not any(grid.histories for grid in grids):
         raise InputError(f"No history in the {options.split} pool of {library.source.name} can give such a request.")
     return grids

@@ -10,12 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from corner_metadrive.designed.notices import notices_of
+from corner_metadrive.equipment import Vehicle
 from corner_metadrive.errors import InputError, check_choice
 from corner_metadrive.library.levels import leading_to, notices_for_one
 from corner_metadrive.library.library import Library
 from corner_metadrive.notices import Notice
 from corner_metadrive.request import Request, measure_of
 from corner_metadrive.scene import BY_DEMAND, DEFAULT_RISK, History, Scenario
+from corner_metadrive.sim.batch import Episodes
+from corner_metadrive.sim.resizing import suits
 from corner_metadrive.supply.asks import SCALES, Ask, Scale, Values
 from corner_metadrive.supply.deck import Deck
 from corner_metadrive.supply.sources import child_safe_torch, load_frozen, load_histories
@@ -32,7 +36,7 @@ class Requests:
     """The requests of an env, one for each reset, and the scenarios that they give.
 
     One of `p`, `rarity` and `demand` is given, as `Ask` describes; by default, p=0.9. `scenarios` or `suite` replace
-    the library: each plays once per shuffled pass.
+    the library: each plays once per shuffled pass. Histories are drawn that suit `ego`.
     """
 
     def __init__(
@@ -46,6 +50,7 @@ class Requests:
         suite: str | Path | None = None,
         rarity: Values = None,
         demand: Values = None,
+        ego: Vehicle | Mapping[str, Any] | None = None,
     ) -> None:
         ask = Ask.among({"rarity": rarity, "demand": demand} | ({} if p is ... else {"p": p}))
         measure_of([ask.by if ask else "p"], risk, encounter)
@@ -55,7 +60,7 @@ class Requests:
         if suite is not None:
             scenarios, self.notices = load_frozen(suite)
         self.frozen = None if scenarios is None else [_checked_scenario(scenario) for scenario in scenarios]
-        self.risk, self.encounter, self.split = risk, encounter, split
+        self.risk, self.encounter, self.split, self.ego = risk, encounter, split, Vehicle.of(ego)
         self._deck = Deck(len(self.frozen or ()))
         if self.frozen is None:
             # Finding the histories that can give an encounter by `p` takes seconds, so that waits until it is asked.
@@ -68,7 +73,8 @@ class Requests:
     @cached_property
     def histories(self) -> list[History]:
         """Those that requests by `p` draw from."""
-        return load_histories(self.library, self.split, self.risk, self.encounter)[1]
+        eligible = load_histories(self.library, self.split, self.risk, self.encounter)[1]
+        return [history for history in eligible if suits(history, self.ego)]
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Requests":
         """The library, its histories and frozen scenarios never change, so copies share them."""
@@ -118,12 +124,14 @@ class Requests:
 
     def _leading_to(self, level: float, rng: np.random.Generator) -> History:
         for history in leading_to(self.library.levels.moments, level, self.split, self.encounter, rng, shuffled=True):
-            return history
+            if suits(history, self.ego):
+                return history
         raise self._nothing_fits()
 
     def _nothing_fits(self) -> InputError:
         return InputError(
-            f"The {self.split} pool of {self.library.source.name} has no history that can give such a request. "
+            f"The {self.split} pool of {self.library.source.name} has no history that can give such a request"
+            f"{f' to a {self.ego.kind} of this size' * bool(self.ego.kind)}. "
             "Ask for another, or fit more recordings."
         )
 
@@ -141,17 +149,19 @@ class Requests:
             for notice in doubts:
                 warnings.warn(notice, stacklevel=1)
         with child_safe_torch():
-            made = iter(self.library.fulfil(requests))
+            made = iter(self.library.fulfil(requests, self.ego))
         return [choice if isinstance(choice, Scenario) else next(made) for choice in choices]
 
-    def info(self, scenario: Scenario) -> dict[str, Any]:
+    def info(self, episodes: Episodes, episode: int) -> dict[str, Any]:
         """What a reset reports. The future is not in it."""
+        scenario = episodes.scenarios[episode]
         return {
-            "history": scenario.history,
+            "history": episodes.history(episode),
+            "vehicle": episodes.vehicle(episode),
             "p": scenario.p,
             "draw": scenario.draw,
             "episode_id": scenario.episode_id,
-            "notices": " ".join(self.notices),
+            "notices": " ".join(dict.fromkeys([*self.notices, *notices_of([scenario])])),
         }
 
 

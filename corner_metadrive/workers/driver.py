@@ -39,7 +39,7 @@ LOADING = 60.0  # s, beyond the timeout, to build a planner or to reset the env
 
 def episode_seed(seed: int, scenario: Scenario) -> int:
     """What the planner's `reset` gets. It depends on no order, so a replay gets the same."""
-    text = f"{seed} {scenario.history.key} {scenario.label()} {scenario.draw}"
+    text = f"{seed} {scenario.history.key} {scenario.name or scenario.label()} {scenario.draw}"
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=4).digest()) >> 1
 
 
@@ -84,7 +84,7 @@ class Driver:
 
     def generate(self, part: Sequence[RequestGrid]) -> bytes:
         self._library.forget()  # or the last bits would depend on the parts that this worker had before
-        return scenario_bytes(scenario for grid in part for scenario in self._library.fulfil(grid))
+        return scenario_bytes(scenario for grid in part for scenario in self._library.fulfil(grid, self._options.ego))
 
     def drive(self, scenarios: Sequence[Scenario], warm_up: float) -> list[Result] | Failure:
         """`warm_up` is how many seconds a newly built planner may run over the timeout."""
@@ -110,9 +110,14 @@ class Driver:
         seeds = [episode_seed(options.seed, scenario) for scenario in scenarios]
         with watch.limit(options.timeout + LOADING):
             if self._env is None:
-                simulation: Any = Episodes(scenarios, traffic=options.traffic, drive_on=options.drive_on)
+                equipment: dict[str, Any] = {"ego": options.ego, "sensors": options.sensors}
+                episodes = Episodes(scenarios, traffic=options.traffic, drive_on=options.drive_on, **equipment)
+                simulation: Any = episodes
             else:
                 simulation = _InEngine(self._env, scenarios[0], seeds[0])
+                episodes = self._env.world.scenes.episodes
+            histories = list(map(episodes.history, range(len(episodes))))
+            vehicles = list(map(episodes.vehicle, range(len(episodes))))
         in_batches, seconds = self._env is None and planner.batched, list[float]()
         period = DT if self._env is None else self._env.period
         scripted_steps = math.ceil(max(scenario.duration for scenario in scenarios) / period - 1e-9)
@@ -128,9 +133,9 @@ class Driver:
 
         with watch.limit(options.timeout):
             if in_batches:
-                self._as_planner(planner.reset_batch, [scenario.history for scenario in scenarios], seeds)
+                self._as_planner(planner.reset_batch, histories, seeds, vehicles)
             else:
-                self._as_planner(planner.reset, scenarios[0].history, seeds[0])
+                self._as_planner(planner.reset, histories[0], seeds[0], vehicles[0])
             outcomes = roll_out(simulation, act)
         if not planner.policy:  # MetaDrive runs a BasePolicy inside its own step, where its time cannot be told apart
             timing = dict(zip(TIMING_COLUMNS, (1e3 * float(np.mean(seconds)), 1e3 * max(seconds)), strict=True))

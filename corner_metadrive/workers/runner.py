@@ -27,6 +27,7 @@ from corner_metadrive.runs.rows import full_row
 from corner_metadrive.runs.run import JOURNAL, MANIFEST, Run
 from corner_metadrive.scenario_store import read_scenarios, write_scenarios
 from corner_metadrive.scene import History, Scenario
+from corner_metadrive.sim.resizing import resized
 from corner_metadrive.storage import write_whole
 from corner_metadrive.workers.job import Job, make_job
 from corner_metadrive.workers.pool import Finished, Workers, start_workers
@@ -41,7 +42,7 @@ ANNOUNCED_FAILURES = 3  # as they happen: nobody should wait for a thousand time
 
 @dataclass(frozen=True)
 class Content:
-    """What a run holds, in parts: frozen scenarios, or requests for the library."""
+    """What a run holds, in parts: requests for the library, and then frozen scenarios."""
 
     notices: Sequence[str]
     settings: dict[str, Any]  # with the planner's and the options, they tell this run from any other
@@ -53,7 +54,7 @@ class Content:
 
     @property
     def sizes(self) -> list[int]:
-        return [len(part) for part in self.frozen] or [sum(map(len, part)) for part in self.requested]
+        return [sum(map(len, part)) for part in self.requested] + [len(part) for part in self.frozen]
 
 
 class Runner(ExitStack):
@@ -98,6 +99,9 @@ class Runner(ExitStack):
         run_folder.require_ours(folder)
         if (folder / MANIFEST).exists() and not self.options.overwrite:
             return self._finished(Run.open(folder), settings, reuse)
+        if self.options.ego.length or self.options.ego.width:
+            for scenario in chain.from_iterable(content.frozen):
+                resized(scenario, self.options.ego)  # an ego that does not fit is refused now, and no planner's fault
         try:
             workers = self._workers = self._workers or self.enter_context(start_workers(job, sum(content.sizes)))
             if not workers.as_imported:
@@ -162,10 +166,9 @@ class Runner(ExitStack):
     ) -> None:
         """`generated` are the missing parts, if they have been asked for already."""
         missing = [part for part in range(len(content.sizes)) if not journal.scenario_file(part).exists()]
-        if content.frozen:
-            for part in missing:
-                write_scenarios(journal.scenario_file(part), content.frozen[part])
-        elif missing:
+        for part in (part for part in missing if part >= len(content.requested)):
+            write_scenarios(journal.scenario_file(part), content.frozen[part - len(content.requested)])
+        if missing := [part for part in missing if part < len(content.requested)]:
             with closing(workers.generate((part, content.requested[part]) for part in missing)) as afresh:
                 for part, file in tracked(generated or afresh, "Generating", len(missing), self.options.progress):
                     write_whole(journal.scenario_file(part), file)
