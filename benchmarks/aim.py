@@ -25,7 +25,7 @@ from corner_metadrive.workers.job import make_job
 EXAMPLES = Path(__file__).parents[1] / "planners"
 PLANNERS = {
     "IDM/MOBIL": "idm-mobil",
-    "careful driver": f"{EXAMPLES}/careful_driver.py:CarefulDriver",
+    "careful driver": "careful-driver",
     "late reaction": f"{EXAMPLES}/faulty.py:LateReaction",
 }
 HEADINGS = ["Planner", "Requests", "Budget", "Unaimed\nmet %", "Aimed\nmet %", "No encounter,\nas asked %"]

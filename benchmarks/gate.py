@@ -57,7 +57,7 @@ def main(folder):
         return cm.run_suite(baseline.path, planner, baseline=baseline, **options)
 
     faulty = {name: f"{PLANNERS}/faulty.py:{name}" for name in FAULTS}
-    sound = {"IDM/MOBIL": "idm-mobil", "CarefulDriver": f"{PLANNERS}/careful_driver.py:CarefulDriver"}
+    sound = {"IDM/MOBIL": "idm-mobil", "careful driver": "careful-driver"}
     further = {f"{fault.__name__} *": fault for fault in further_faults.FAULTS}
     rows, reasons = [], ["  failed checks against the baseline"]
     for name, planner in (sound | faulty | further).items():

@@ -1,6 +1,5 @@
 """From a suite's blocks to requests of particular histories, and to designed scenarios."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -15,7 +14,6 @@ from corner_metadrive.gate.suite import Filter, Suite
 from corner_metadrive.notices import Notice
 from corner_metadrive.request import RequestGrid
 from corner_metadrive.scene import BY_DEMAND, RECORDED, History, Scenario
-from corner_metadrive.sim.resizing import suits
 
 if TYPE_CHECKING:
     from corner_metadrive.library.library import Library
@@ -35,13 +33,13 @@ def choose_requests(suite: Suite, library: "Library", built_in: bool = False) ->
     ego = Vehicle.of(suite.ego)
     for number, block in enumerate(suite.blocks(), 1):
         grid, wanted = block.grid(), (block.histories or 0) * suite.scale
-        where = partial(_passes, library, block.filter, grid, ego)
+        where = partial(_passes, library, block.filter, grid)
         if stand_in := built_in and grid.by == "demand" and library.exposure is None:
             grids = [
-                _from_the_pool(library, suite, replace(grid, values=[level]), wanted, where) for level in grid.values
+                _from_the_pool(library, suite, replace(grid, values=[level]), wanted, ego) for level in grid.values
             ]
         else:
-            grids = library.with_histories(grid, wanted, suite.split, suite.seed, where=where, exactly=False)
+            grids = library.with_histories(grid, wanted, suite.split, suite.seed, where=where, ego=ego, exactly=False)
         for each in grids:
             found = len(each.histories)
             if not (found or built_in) and (bounds := block.filter.model_dump(exclude_none=True)):
@@ -74,26 +72,22 @@ def design_scenarios(suite: Suite, built_in: bool = False) -> tuple[list[Scenari
     return list(scenarios.values()), notices
 
 
-def _from_the_pool(
-    library: "Library", suite: Suite, grid: RequestGrid, wanted: int, where: Callable[[History], bool]
-) -> RequestGrid:
+def _from_the_pool(library: "Library", suite: Suite, grid: RequestGrid, wanted: int, ego: Vehicle) -> RequestGrid:
     """A built-in suite must still run on a library that was stored before moments were kept."""
     from corner_metadrive.library.levels import leading_to
 
     moments, rng = library.moments_of(suite.split), np.random.default_rng(suite.seed)
-    order = filter(where, leading_to(moments, grid.values[0], suite.split, grid.encounter, rng))
+    order = leading_to(moments, grid.values[0], suite.split, grid.encounter, rng, ego)
     return grid.over(list(islice(order, wanted)))
 
 
-def _passes(library: "Library", bounds: Filter, grid: RequestGrid, ego: Vehicle, history: History) -> bool:
+def _passes(library: "Library", bounds: Filter, grid: RequestGrid, history: History) -> bool:
     def within(name: str, value: float) -> bool:
         least, most = getattr(bounds, f"min_{name}"), getattr(bounds, f"max_{name}")
         return (least is None or value >= least) and (most is None or value <= most)
 
     speed = float(np.hypot(*history.velocities[0, -1]))
     if not (within("vehicles", history.vehicles) and within("lanes", history.road.lanes) and within("speed", speed)):
-        return False
-    if not suits(history, ego):
         return False
     if grid.by in (RECORDED, *BY_DEMAND) or (bounds.min_target is None and bounds.max_target is None):
         return True

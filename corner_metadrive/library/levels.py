@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from corner_metadrive.equipment import RECORDED_EGO, Vehicle
 from corner_metadrive.errors import InputError
 from corner_metadrive.exposure import Exposure, one_in
 from corner_metadrive.generator.pacing import at_level
@@ -13,6 +14,7 @@ from corner_metadrive.library.moments import SMALL_DEMAND, Moments
 from corner_metadrive.notices import Notice
 from corner_metadrive.request import HIGHEST_LEVEL
 from corner_metadrive.scene import History
+from corner_metadrive.sim.resizing import resized_history, suits
 
 # A single request takes any of an order's first moments: as many as are this near its level, within these bounds.
 NEAR, LIKELY = 2.0, (150, 400)
@@ -61,11 +63,17 @@ def notices_for_one(levels: Levels, by: str, value: float, split: str, encounter
 
 
 def leading_to(
-    moments: Moments, level: float, split: str, encounter: str | None, rng: np.random.Generator, shuffled: bool = False
-) -> Iterator[History]:
-    """The histories whose future can be put at this level, the likeliest first. `shuffled`: for taking just one."""
+    moments: Moments, level: float, split: str, encounter: str | None, rng: np.random.Generator,
+    ego: Vehicle = RECORDED_EGO, shuffled: bool = False,
+) -> Iterator[History]:  # fmt: skip
+    """The histories whose future can be put at this level for this ego, the likeliest first.
+
+    `shuffled`: for taking just one.
+    """
     rows = moments.near(level, split, encounter, rng)
     if shuffled:
         near = (np.abs(moments.distances(level)[rows[: LIKELY[1]]]) < NEAR).sum()
         rng.shuffle(rows[: max(near, LIKELY[0])])
-    return (moments[row] for row in rows if at_level(moments[row], moments.future(row), level, encounter) is not None)
+    for row in (row for row in rows if suits(moments[row], ego)):
+        if at_level(resized_history(moments[row], ego), moments.future(row), level, encounter) is not None:
+            yield moments[row]

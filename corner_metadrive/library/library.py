@@ -44,6 +44,7 @@ from corner_metadrive.scene import (
     Source,
     check_anchored,
 )
+from corner_metadrive.sim.resizing import suits
 from corner_metadrive.storage import read_manifest
 
 if TYPE_CHECKING:
@@ -201,12 +202,12 @@ class Library:
     def sample(
         self, n: int | None, split: str = "test", seed: int = 0, *, risk: str = DEFAULT_RISK,
         encounter: str | None = None, where: Callable[[History], bool] | None = None, exactly: bool = True,
-        rarity: float | None = None, demand: float | None = None,
+        rarity: float | None = None, demand: float | None = None, ego: Vehicle = RECORDED_EGO,
     ) -> list[History]:  # fmt: skip
         """`n` eligible histories, or all, balanced over vehicle counts, recordings and egos.
 
         With `rarity` or `demand`, they are drawn by their chance of leading there instead. A larger sample begins with
-        a smaller one. Finding fewer than `n` is an error, unless `exactly` is off.
+        a smaller one. Finding fewer than `n` is an error, unless `exactly` is off. With `ego`, they are of its kind.
         """
         n, seed = None if n is None else check_count("The number of histories", n), check_count("The seed", seed, 0)
         asked = checked_grids({"rarity": rarity, "demand": demand}, 1, risk, encounter)
@@ -214,17 +215,20 @@ class Library:
             raise InputError("A sample is for one level. Give one rarity or one demand.")
 
         def screen(offered: list[History]) -> list[History]:
+            offered = [history for history in offered if suits(history, ego)]
             return [history for history in self._eligible(offered, risk, encounter) if not where or where(history)]
 
         if asked:
             self._check_split(split)
             level = self.levels.of(asked[0].by, asked[0].values[0])
-            order = filter(where, leading_to(self.levels.moments, level, split, encounter, np.random.default_rng(seed)))
+            rng = np.random.default_rng(seed)
+            order = filter(where, leading_to(self.levels.moments, level, split, encounter, rng, ego))
         else:
             order = filter(None, self.pool(split).balanced(seed, screen))
         found = list(islice(order, n))
         if exactly and len(found) < (n or 1):
             kind = " that fit the request and the filters" * bool(asked or where or encounter or risk != DEFAULT_RISK)
+            kind += f" for a {ego.kind} of this size" * bool(ego.kind)
             raise InputError(
                 f"The {split} pool of {self.source.name} has {len(found):,} histories{kind}, and {n or 1:,} were "
                 "asked for. Ask for fewer, or fit more recordings."
@@ -248,7 +252,7 @@ class Library:
     def with_histories(self, grid: RequestGrid, n: int, split: str, seed: int, **choice: Any) -> list[RequestGrid]:
         """The grid's requests over a sample of `n`, which by rarity or demand is another for each value.
 
-        `choice` are `where` and `exactly`.
+        `choice` are `where`, `exactly` and `ego`.
         """
         choice |= {"risk": grid.risk, "encounter": grid.encounter}
         if grid.by not in BY_DEMAND:

@@ -1,7 +1,6 @@
 """Sweeps: one planner, driven through many requested futures."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
 from typing import Any
 
 from corner_metadrive.designed.notices import notices_of
@@ -14,7 +13,6 @@ from corner_metadrive.risk.measures import RISKS
 from corner_metadrive.runs.run import Run
 from corner_metadrive.scenario_store import content_hash
 from corner_metadrive.scene import BY_DEMAND, DESIGNED, History, Scenario
-from corner_metadrive.sim.resizing import suits
 from corner_metadrive.workers.runner import Content, Runner
 
 PAPER_HISTORIES = 96
@@ -89,7 +87,7 @@ def with_histories(runner: Runner, histories: Histories, kind: RequestGrid, exac
     if isinstance(histories, Iterable) and not isinstance(histories, str):
         return [kind.over([each if isinstance(each, History) else library.history(each) for each in histories])]
     count = PAPER_HISTORIES if histories is None else check_count("histories", histories)
-    choice = {"exactly": exactly and histories is not None, "where": partial(suits, ego=options.ego)}
+    choice = {"exactly": exactly and histories is not None, "ego": options.ego}
     grids = library.with_histories(kind, count, options.split, options.seed, **choice)
     if not any(grid.histories for grid in grids):
         raise InputError(f"No history in the {options.split} pool of {library.source.name} can give such a request.")

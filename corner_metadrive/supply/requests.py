@@ -123,9 +123,9 @@ class Requests:
         return Request(history, ask.by, value, draw, self.risk, self.encounter)
 
     def _leading_to(self, level: float, rng: np.random.Generator) -> History:
-        for history in leading_to(self.library.levels.moments, level, self.split, self.encounter, rng, shuffled=True):
-            if suits(history, self.ego):
-                return history
+        moments = self.library.levels.moments
+        for history in leading_to(moments, level, self.split, self.encounter, rng, self.ego, shuffled=True):
+            return history
         raise self._nothing_fits()
 
     def _nothing_fits(self) -> InputError:
