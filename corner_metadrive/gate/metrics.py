@@ -22,6 +22,7 @@ SAFE_PET = 1.0  # s
 SAFE_TTC = 4.0  # s
 HARSH_JERK = 10.0  # m/s³
 HARSH_LATERAL = 5.0  # m/s²
+FROM_BEHIND = col("collision") == "rear"
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,12 @@ METRICS = {
     "preventable_at_fault": Metric(
         "at-fault collision that the careful driver avoids", PREVENTABLE & AT_FAULT, math.inf, factual=True
     ),
+    "preventable_ahead": Metric(
+        "at-fault front or side collision that the careful driver avoids",
+        PREVENTABLE & AT_FAULT & ~FROM_BEHIND,
+        math.inf,
+        factual=True,
+    ),
     "impact_speed": Metric("at-fault impact speed", col("impact_speed") * AT_FAULT, 0.05, "m/s", FASTEST, factual=True),
     "off_road": Metric("off the road", OFF_ROAD, 0.015, factual=True),
     "hard_brake": Metric("hard brake", col("hard_brake"), 0.03),
@@ -57,6 +64,7 @@ METRICS = {
     ),
     "rear_tet": Metric("rear TET", col("rear_tet"), 0.05, "s", max(DURATIONS)),
     "lost_progress": Metric("lost progress", 1 - col("progress_ratio"), 0.015),
+    "dawdling": Metric("progress lost without a collision", (1 - col("progress_ratio")) * ~COLLIDED, math.inf),
     "overspeed": Metric("over the desired speed", col("overspeed"), 0.2, "m/s", 10.0),
     "harsh_jerk": Metric(f"jerk over {HARSH_JERK:g} m/s³", col("max_jerk") > HARSH_JERK, 0.04),
     "swerve": Metric(f"swerve over {HARSH_LATERAL:g} m/s²", col("max_lateral_acceleration") > HARSH_LATERAL, 0.03),

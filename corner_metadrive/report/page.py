@@ -11,11 +11,12 @@ import polars as pl
 from corner_metadrive.gate.verdict import Case, Comparison
 from corner_metadrive.render import palette
 from corner_metadrive.report import charts
+from corner_metadrive.report.families import OUTCOMES, families_of
 from corner_metadrive.report.playback import playable
 from corner_metadrive.runs.folder import REPORT
 from corner_metadrive.runs.run import Run
 from corner_metadrive.runs.summary import PERCENTILE, at_cap, median_rarity
-from corner_metadrive.scene import DT
+from corner_metadrive.scene import DESIGNED, DT
 from corner_metadrive.storage import write_whole
 
 WORST = 24  # episodes that can be played, besides those that a verdict names
@@ -36,6 +37,7 @@ MEASURES = {
     "collision": ("All collisions (%)", 100, 2),
     "at_fault": ("At fault (%)", 100, 2),
     "avoidable": ("Avoidable (%)", 100, 2),
+    "preventable": ("Avoided by the careful driver (%)", 100, 2),
     "off_road": ("Off road (%)", 100, 2),
 }
 # Columns of the episode table: heading, and digits unless it is text.
@@ -58,6 +60,7 @@ COLUMNS = {
     "min_gap": ("Least gap (m)", 2),
     "min_ttc": ("Least TTC (s)", 1),
     "rear_tet": ("Rear TET (s)", 2),
+    "careful_driver_avoids": ("Careful driver gets through", None),
 }
 FILTERED_BY = ("request", "request_met", "hard_brake", "error", "rarity_is_bound")
 
@@ -73,7 +76,8 @@ def write_report(run: Run | str | Path, comparison: Comparison | None = None) ->
     drawn = [name for name in MEASURES if name not in never and summary[name].is_not_null().any()]
     firsts = episodes.unique("request", keep="first", maintain_order=True).select("request", "episode_id").iter_rows()
     kinds = {request: run.scenario(name).label(with_value=False) for request, name in firsts}
-    by_kind = summary.filter(~pl.col("scripted_crash")).with_columns(kind=pl.col("request").replace_strict(kinds))
+    natural = ~pl.col("scripted_crash") & ~pl.col("request").str.starts_with(DESIGNED)
+    by_kind = summary.filter(natural).with_columns(kind=pl.col("request").replace_strict(kinds))
     loader = jinja2.PackageLoader(__package__, "web")
     templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
@@ -83,13 +87,15 @@ def write_report(run: Run | str | Path, comparison: Comparison | None = None) ->
         histories=episodes["history"].n_unique(),
         cases=cases,
         most_cases=CASES,
+        families=families_of(episodes),
+        outcomes=OUTCOMES,
         summary=summary.to_dicts(),
         median_rarity=median_rarity,
         measures=MEASURES,
         spread_of=charts.spread_of,
         columns=COLUMNS,
         requests=episodes["request"].unique(maintain_order=True),
-        curves=[charts.against_request(by_kind, name, *MEASURES[name][:2]) for name in drawn],
+        curves=[charts.against_request(by_kind, name, *MEASURES[name][:2]) for name in drawn if len(by_kind)],
         never=[MEASURES[name][0] for name in never],
         landings=[
             charts.landing(episodes, "generated_percentile", "Realized by the generator", "generated_value"),

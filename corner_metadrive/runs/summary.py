@@ -34,6 +34,7 @@ _OUTCOMES = {
     "collision": ("All\ncoll. %", ".2%"),
     "rear_collision": ("Rear\ncoll. %", ".2%"),
     "at_fault": ("At\nfault %", ".2%"),
+    "preventable": ("Careful driver\navoids %", ".2%"),
     "takeover_brake": ("Hard brake\nat takeover %", ".2%"),
     "later_brake": ("Hard brake\nlater %", ".2%"),
     "pet_under_1s": ("PET\n< 1 s %", ".2%"),

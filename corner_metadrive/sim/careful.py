@@ -193,13 +193,13 @@ def _alarm(memory: Floats, danger_at: float) -> None:
 
 @helper
 def _emergency_braking(ego: Floats, car: Floats, memory: Floats, edges: Floats, lane: int, time: float) -> float:
-    """For this step. It ends once the vehicle is passed or has left, or is no slower and has stopped braking."""
+    """For this step. It ends once the vehicle is passed or has left, or is no slower."""
     share = (time + DT / 2 - memory[BRAKES_AT]) / BUILD_UP
     if share <= 0:
         return 0.0
     coming = (_centre(edges, lane) - car[Y]) * car[VY] > 0 and abs(car[VY]) > STEADY
     in_the_way = car[X] > ego[X] and (coming or is_in_lane(car[Y], car[ROW_WIDTH] / 2, edges, lane))
-    if not in_the_way or (ego[VX] <= car[VX] and memory[SLOWING] < GENTLE):
+    if not in_the_way or ego[VX] <= car[VX]:
         memory[BRAKES_AT] = math.inf
         return 0.0
     return EMERGENCY_BRAKING * min(share, 1.0)
@@ -227,7 +227,7 @@ def _ordinary(ego: Floats, desired_speed: float, leader: Floats) -> float:
     slowed = min(LATE * DT, leader[SPEED] / leader[BRAKING]) if leader[BRAKING] > 0 else LATE * DT
     speed = max(leader[SPEED] - leader[BRAKING] * slowed, 0.0)
     room = leader[REAR] + (leader[SPEED] + speed) / 2 * slowed - ego[X] - ego[ROW_LENGTH] / 2 - STANDING_GAP
-    needed = braking_for(room, ego[VX], speed, leader[BRAKING])
+    needed = braking_for(max(room - TIME_GAP * speed, room / 2), ego[VX], speed, leader[BRAKING])
     if needed > GENTLE:
         return -min(needed, EMERGENCY_BRAKING)
     following = GAP_GAIN * (room - TIME_GAP * ego[VX]) + CLOSING_GAIN * (speed - ego[VX])
