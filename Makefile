@@ -1,9 +1,10 @@
 PYTHON ?= python3.11
 BIN := .venv/bin
 LOWEST ?= build/lowest
+OUTSIDE ?= build/outside
 A39 := data/DLR-Highway-Traffic-dataset_v1-1-0.zip
 
-.PHONY: demo test test-extended test-lowest lint a39 speed
+.PHONY: demo test test-extended test-outside test-lowest lint a39 speed
 
 demo: .venv/.package
 	$(BIN)/corner sweep
@@ -12,8 +13,13 @@ test: .venv/.test
 	$(BIN)/pytest
 
 # These also need chromium, g++ and unshare on the PATH.
-test-extended: .venv/.dev $(A39) data/asam/openscenarioxml/.done data/asam/opendrive/.done
+test-extended: .venv/.dev $(A39) data/asam/openscenarioxml/.done data/asam/opendrive/.done test-outside
 	$(BIN)/pytest -m extended
+
+# The CommonRoad export with the newest commonroad-io, and with the older one that the outside planners bring.
+test-outside: $(OUTSIDE)/export/.done $(OUTSIDE)/planners/.done
+	$(OUTSIDE)/export/bin/python -m pytest -m extended tests/outside/test_commonroad_export.py
+	$(OUTSIDE)/planners/bin/python -m pytest -m extended tests/outside
 
 # The lowest version that pyproject.toml allows of each dependency, with the newest of what those need.
 test-lowest:
@@ -54,6 +60,21 @@ $(BIN)/python:
 .venv/.test .venv/.dev: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[$*]'
 	@touch .venv/.package $@
+
+# commonroad-io's protobuf clashes with Ray's, so these venvs lie over ours and borrow everything else from it.
+$(OUTSIDE)/%/bin/python: | .venv/.test
+	$(BIN)/python -m venv --without-pip $(OUTSIDE)/$*
+	$(BIN)/python -c 'import site; print(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")' \
+	  > $(OUTSIDE)/$*/lib/python3.11/site-packages/borrowed.pth
+
+$(OUTSIDE)/export/.done: Makefile | $(OUTSIDE)/export/bin/python
+	$(@D)/bin/python -m pip install --quiet --no-warn-conflicts commonroad-io==2026.1
+	@touch $@
+
+$(OUTSIDE)/planners/.done: Makefile | $(OUTSIDE)/planners/bin/python
+	$(@D)/bin/python -m pip install --quiet --no-warn-conflicts commonroad-reactive-planner==2025.1 commonroad-io==2024.3
+	$(@D)/bin/python -m pip install --quiet --no-deps highway-env==1.12.2
+	@touch $@
 
 # ASAM's checkers pin versions that clash with ours and with each other's.
 data/asam/%/.done: | $(BIN)/python

@@ -37,7 +37,7 @@ def report(run: RunFolder) -> None:
 
 def export(
     run: RunFolder,
-    format: Annotated[str, Option("--format", metavar="scenarionet|openscenario|csv", help="What to write.")],
+    format: Annotated[str, Option("--format", metavar="NAME", help="scenarionet, openscenario, commonroad or csv.")],
     out: Annotated[
         Path | None, Option("--out", "-o", metavar="DIR", help="A new folder. RUN-FORMAT, beside the run, by default.")
     ] = None,

@@ -13,7 +13,11 @@ from corner_metadrive.progress import tracked
 from corner_metadrive.runs.run import Run
 from corner_metadrive.storage import atomic, require_vacant
 
-FORMATS = ("scenarionet", "openscenario", "csv")
+FORMATS = ("scenarionet", "openscenario", "commonroad", "csv")
+EXTRAS = {
+    "openscenario": "scenariogeneration",
+    "commonroad": "commonroad",
+}  # the module that each format's extra brings
 
 
 def export_run(
@@ -22,8 +26,8 @@ def export_run(
     """Export the episodes with the given ids, in that order; by default all of them."""
     out = Path(out).expanduser()
     check_choice("export format", format, FORMATS)
-    if format == "openscenario" and find_spec("scenariogeneration") is None:
-        raise InputError("The OpenSCENARIO export needs an extra: pip install 'corner-metadrive[openscenario]'")
+    if format in EXTRAS and find_spec(EXTRAS[format]) is None:
+        raise InputError(f"The {format} export needs an extra: pip install 'corner-metadrive[{format}]'")
     require_vacant(out)
     table = run.episodes if episodes is None else _rows(run, episodes)
     notice = " ".join(run.notices)
@@ -42,6 +46,10 @@ def export_run(
 
             for script in scripts:
                 write_openscenario(script, folder)
+        elif format == "commonroad":
+            from corner_metadrive.export.commonroad import write_commonroad
+
+            write_commonroad(scripts, folder)
     return out
 
 

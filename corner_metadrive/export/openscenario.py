@@ -7,13 +7,14 @@ from xml.etree.ElementTree import Element, ElementTree, indent
 import numpy as np
 from scenariogeneration import xosc
 
+from corner_metadrive.equipment import kind_of
 from corner_metadrive.export.opendrive import road_of
 from corner_metadrive.export.scripts import Script
+from corner_metadrive.planning.adapting import to_rear_axle
 from corner_metadrive.render.bodies import height_of
-from corner_metadrive.render.footage import TRUCK_LENGTH
 from corner_metadrive.scene import Floats
 from corner_metadrive.sim.poses import HEADING, VX, VY, X, Y
-from corner_metadrive.sim.vehicle import MAX_ACCELERATION, MAX_STEERING, MIN_ACCELERATION, wheelbase
+from corner_metadrive.sim.vehicle import MAX_STEERING
 
 MINOR_VERSION = 2
 DECIMALS = 5  # a heading's last digit moves a truck's centre by under 0.1 mm
@@ -26,11 +27,9 @@ AT_ONCE = xosc.TransitionDynamics(xosc.DynamicsShapes.step, xosc.DynamicsDimensi
 
 def write_openscenario(script: Script, folder: Path) -> None:
     """Write `<episode>.xosc` and the `<episode>.xodr` that it refers to."""
-    # The notice may be users' text. It never starts the value, where a `$` would make it a parameter.
-    title = "".join(c if c.isprintable() else " " for c in f"Episode {script.episode_id}. {script.notice}".strip())
     road_file = f"{script.file_stem}.xodr"
-    _write(road_of(script, title), folder / road_file)
-    _write(_scenario(script, title, road_file), folder / f"{script.file_stem}.xosc")
+    _write(road_of(script, script.title), folder / road_file)
+    _write(_scenario(script, road_file), folder / f"{script.file_stem}.xosc")
 
 
 def _write(root: Element, path: Path) -> None:
@@ -38,12 +37,12 @@ def _write(root: Element, path: Path) -> None:
     ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
 
 
-def _scenario(script: Script, title: str, road_file: str) -> Element:
+def _scenario(script: Script, road_file: str) -> Element:
     entities, init, act = xosc.Entities(), xosc.Init(), xosc.Act("Traffic", _at(0, "start"))
     for row, name in enumerate(script.names):
-        states, (length, width) = script.states[row], script.scenario.sizes[row].tolist()
-        path = _rear_axle(states, length)
-        entities.add_scenario_object(name, _vehicle(name, length, width, script.past[row]))
+        states, figures = script.states[row], script.vehicles[row]
+        path = _rear_axle(states, figures["wheelbase"])
+        entities.add_scenario_object(name, _vehicle(name, figures, script.past[row]))
         init.add_init_action(name, xosc.TeleportAction(path[0]))
         init.add_init_action(name, xosc.AbsoluteSpeedAction(np.hypot(*states[0, [VX, VY]]).round(DECIMALS), AT_ONCE))
         if row > 0:
@@ -53,7 +52,8 @@ def _scenario(script: Script, title: str, road_file: str) -> Element:
     storyboard = xosc.StoryBoard(init, _at(script.scenario.duration, "stop"))
     storyboard.add_story(story)
     parts = (_parameters(script), entities, storyboard, xosc.RoadNetwork(road_file), xosc.Catalog())
-    element: Element = xosc.Scenario(title, "corner-metadrive", *parts, osc_minor_version=MINOR_VERSION).get_element()
+    scenario = xosc.Scenario(script.title, "corner-metadrive", *parts, osc_minor_version=MINOR_VERSION)
+    element: Element = scenario.get_element()
     return element
 
 
@@ -65,21 +65,22 @@ def _parameters(script: Script) -> xosc.ParameterDeclarations:
     return parameters
 
 
-def _vehicle(name: str, length: float, width: float, past: Floats) -> xosc.Vehicle:
+def _vehicle(name: str, figures: dict[str, float], past: Floats) -> xosc.Vehicle:
     """The standard puts a vehicle's origin on the ground, under the middle of its rear axle."""
-    category = xosc.VehicleCategory.truck if length > TRUCK_LENGTH else xosc.VehicleCategory.car
-    height, base, track = height_of(length), round(wheelbase(length), DECIMALS), round(TRACK_SHARE * width, 2)
+    length, width, base = figures["length"], figures["width"], round(figures["wheelbase"], DECIMALS)
+    height, track = height_of(length), round(TRACK_SHARE * width, 2)
     box = xosc.BoundingBox(width, length, height, base / 2, 0, height / 2)
     front = xosc.Axle(MAX_STEERING, WHEEL_DIAMETER, track, base, WHEEL_DIAMETER / 2)
     rear = xosc.Axle(0, WHEEL_DIAMETER, track, 0, WHEEL_DIAMETER / 2)
-    vehicle = xosc.Vehicle(name, category, box, front, rear, MAX_SPEED, MAX_ACCELERATION, -MIN_ACCELERATION)
+    limits = (MAX_SPEED, figures["max_acceleration"], figures["max_braking"])
+    vehicle = xosc.Vehicle(name, getattr(xosc.VehicleCategory, kind_of(length)), box, front, rear, *limits)
     vehicle.add_property("history", json.dumps(past.round(DECIMALS).tolist()))
     return vehicle
 
 
-def _rear_axle(states: Floats, length: float) -> list[xosc.WorldPosition]:
-    heading, back = states[:, HEADING], wheelbase(length) / 2
-    poses = np.column_stack([states[:, X] - back * np.cos(heading), states[:, Y] - back * np.sin(heading), heading])
+def _rear_axle(states: Floats, wheelbase: float) -> list[xosc.WorldPosition]:
+    heading = states[:, HEADING]
+    poses = np.column_stack([to_rear_axle(states[:, [X, Y]], heading, wheelbase), heading])
     return [xosc.WorldPosition(x, y, h=h) for x, y, h in poses.round(DECIMALS).tolist()]
 
 

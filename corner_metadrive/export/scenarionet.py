@@ -2,20 +2,19 @@
 
 import json
 from collections.abc import Iterable
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from corner_metadrive.export.scripts import Script
+from corner_metadrive.planning.adapting import borders, centre_lines
 from corner_metadrive.plugin.dataset import write_dataset
 from corner_metadrive.render.bodies import height_of
 from corner_metadrive.scene import DT, Floats
 from corner_metadrive.sim.poses import HEADING, VX, VY, X, Y
 
 DATASET, VERSION = "corner", "v1"
-POINT_SPACING = 10.0  # m along lanes and markings
 # With its defaults, ScenarioEnv plays another scenario than the one in the files.
 ENV_CONFIG = {
     "physics_world_step_size": DT / 2,  # it takes a frame a step, whatever the timestamps say
@@ -59,7 +58,7 @@ def _track(script: Script, row: int, name: str) -> dict[str, Any]:
     return {
         "type": "VEHICLE",
         "state": {
-            "position": np.column_stack([states[:, [X, Y]], np.zeros(len(states))]),
+            "position": _on_the_ground(states[:, [X, Y]]),
             "velocity": states[:, [VX, VY]],
             "heading": states[:, HEADING],
             "valid": np.ones(len(states), dtype=bool),
@@ -72,24 +71,24 @@ def _track(script: Script, row: int, name: str) -> dict[str, Any]:
 
 
 def _road(script: Script) -> dict[str, dict[str, Any]]:
-    road, (start, end) = script.scenario.history.road, script.road_span
-    x = np.arange(start, end + POINT_SPACING, POINT_SPACING)
-
-    def line(y: float) -> Floats:
-        return np.column_stack([x, np.full_like(x, y), np.zeros_like(x)])
-
+    road = script.scenario.history.road
+    edges = borders(road, *script.road_span)
     features: dict[str, dict[str, Any]] = {}
-    for lane, (right, left) in enumerate(pairwise(road.lane_edges)):
+    for lane, centre in enumerate(centre_lines(road, *script.road_span)):
         features[f"lane{lane}"] = {
             "type": "LANE_FREEWAY",
-            "polyline": line((right + left) / 2),
-            "polygon": np.concatenate([line(right), line(left)[::-1]])[:, :2],
+            "polyline": _on_the_ground(centre),
+            "polygon": np.concatenate([edges[lane], edges[lane + 1, ::-1]]),
             "entry_lanes": [],
             "exit_lanes": [],
             "left_neighbor": [f"lane{lane + 1}"] if lane + 1 < road.lanes else [],
             "right_neighbor": [f"lane{lane - 1}"] if lane else [],
         }
-    for edge, y in enumerate(road.lane_edges):
+    for edge, line in enumerate(edges):
         style = "BROKEN" if 0 < edge < road.lanes else "SOLID"
-        features[f"marking{edge}"] = {"type": f"ROAD_LINE_{style}_SINGLE_WHITE", "polyline": line(y)}
+        features[f"marking{edge}"] = {"type": f"ROAD_LINE_{style}_SINGLE_WHITE", "polyline": _on_the_ground(line)}
     return features
+
+
+def _on_the_ground(points: Floats) -> Floats:
+    return np.column_stack([points, np.zeros(len(points))])

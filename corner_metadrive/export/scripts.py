@@ -6,12 +6,13 @@ from urllib.parse import quote
 
 import numpy as np
 
+from corner_metadrive.equipment import RECORDED_EGO, Vehicle
 from corner_metadrive.scene import DT, Floats, Scenario
 from corner_metadrive.sim.outcome import request_columns
-from corner_metadrive.sim.poses import COLUMNS, write_script
+from corner_metadrive.sim.poses import COLUMNS, VX, write_script
 
 ROAD_BEHIND = 50.0  # m behind the last vehicle
-ROAD_AHEAD = 150.0  # m beyond the furthest that any is scripted to get, for an ego that drives faster
+ROAD_AHEAD = 150.0  # m beyond the furthest that any gets, for an ego that speeds up
 REQUEST = [
     "episode_id", "history", "p", "target", "draw", "risk", "requested_encounter", "request_met", "generated_value",
     "generated_percentile", "requested_rarity", "requested_demand", "demand", "rarity", "rarity_is_bound", "threat",
@@ -23,10 +24,22 @@ class Script:
     episode_id: str
     scenario: Scenario
     notice: str
+    ego: Vehicle = RECORDED_EGO
 
     @property
     def file_stem(self) -> str:
         return quote(self.episode_id, safe="=")
+
+    @property
+    def title(self) -> str:
+        """One line that XML can hold, though the notice may be users' text."""
+        return "".join(c if c.isprintable() else " " for c in f"Episode {self.episode_id}. {self.notice}".strip())
+
+    @cached_property
+    def vehicles(self) -> list[dict[str, float]]:
+        """The ego's figures as it was driven, then typical ones for each other vehicle's size."""
+        ego, *others = self.scenario.sizes.tolist()
+        return [vars(self.ego.in_place_of(*ego)), *(vars(RECORDED_EGO.in_place_of(*size)) for size in others)]
 
     @property
     def names(self) -> list[str]:
@@ -52,7 +65,8 @@ class Script:
     @property
     def road_span(self) -> tuple[float, float]:
         x = self.scenario.positions[..., 0]
-        return float(np.floor(x.min() - ROAD_BEHIND)), float(np.ceil(x.max() + ROAD_AHEAD))
+        unbraked = x[0, 0] + self.states[0, 0, VX] * self.scenario.duration  # the scripted ego may stop far sooner
+        return float(np.floor(x.min() - ROAD_BEHIND)), float(np.ceil(max(x.max(), unbraked) + ROAD_AHEAD))
 
     @property
     def request(self) -> dict[str, str | int | float]:

@@ -1,5 +1,6 @@
 import csv
 import io
+import sys
 
 import polars as pl
 import pytest
@@ -56,7 +57,7 @@ def test_episodes_can_be_chosen(run, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--format", "carla"], "scenarionet, openscenario, csv"),
+        (["--format", "carla"], "scenarionet, openscenario, commonroad, csv"),
         (["--format", "csv", "--episode", "h99"], "no episode 'h99'"),
         (["--format", "csv", "--episode", "h3-recorded", "--worst", "1"], "not both"),
     ],
@@ -67,10 +68,13 @@ def test_bad_input_gets_one_message_and_writes_nothing(run, tmp_path, capsys, op
     assert not list(tmp_path.iterdir())
 
 
-def test_a_missing_extra_is_named(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(folder, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"corner-metadrive\[openscenario\]"):
-        folder.export_run(run, "openscenario", tmp_path)
+@pytest.mark.parametrize(("extra", "module"), [("openscenario", "scenariogeneration"), ("commonroad", "commonroad")])
+def test_a_missing_extra_is_named(run, tmp_path, monkeypatch, capsys, extra, module):
+    monkeypatch.setitem(sys.modules, module, None)
+    assert corner("export", run.path, "--format", extra, "-o", tmp_path / "out") == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert f"pip install 'corner-metadrive[{extra}]'" in line
+    assert not list(tmp_path.iterdir())
 
 
 def test_nothing_is_overwritten(run, tmp_path):
