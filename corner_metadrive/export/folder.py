@@ -32,7 +32,7 @@ def export_run(
     table = run.episodes if episodes is None else _rows(run, episodes)
     notice = " ".join(run.notices)
     ids = tracked(table["episode_id"], "Exporting", len(table), show=progress)
-    scripts = (Script(name, run.scenario(name), notice) for name in ids)
+    scripts = (Script(name, run.scenario(name), notice, run.ego) for name in ids)
     with atomic(out) as folder:
         folder.mkdir()
         (folder / "NOTICE.txt").write_text("".join(f"{line}\n" for line in run.notices), encoding="utf-8")

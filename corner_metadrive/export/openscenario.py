@@ -9,7 +9,7 @@ from scenariogeneration import xosc
 
 from corner_metadrive.equipment import kind_of
 from corner_metadrive.export.opendrive import road_of
-from corner_metadrive.export.scripts import Script
+from corner_metadrive.export.scripts import Script, one_line
 from corner_metadrive.planning.adapting import to_rear_axle
 from corner_metadrive.render.bodies import height_of
 from corner_metadrive.scene import Floats
@@ -60,7 +60,9 @@ def _scenario(script: Script, road_file: str) -> Element:
 def _parameters(script: Script) -> xosc.ParameterDeclarations:
     parameters = xosc.ParameterDeclarations()
     for name, value in script.request.items():
-        text = value if isinstance(value, str) else json.dumps(value)
+        text = one_line(value) if isinstance(value, str) else json.dumps(value)
+        if text.startswith("$"):  # it would refer to a parameter, and the format has no escape
+            text = f" {text}"
         parameters.add_parameter(xosc.Parameter(name, PARAMETER_TYPES[type(value)], text))
     return parameters
 

@@ -14,9 +14,15 @@ from corner_metadrive.sim.poses import COLUMNS, VX, write_script
 ROAD_BEHIND = 50.0  # m behind the last vehicle
 ROAD_AHEAD = 150.0  # m beyond the furthest that any gets, for an ego that speeds up
 REQUEST = [
-    "episode_id", "history", "p", "target", "draw", "risk", "requested_encounter", "request_met", "generated_value",
-    "generated_percentile", "requested_rarity", "requested_demand", "demand", "rarity", "rarity_is_bound", "threat",
+    "episode_id", "kind", "name", "family", "parameters", "history", "p", "target", "draw", "risk",
+    "requested_encounter", "request_met", "generated_value", "generated_percentile", "requested_rarity",
+    "requested_demand", "demand", "rarity", "rarity_is_bound", "threat",
 ]  # fmt: skip
+
+
+def one_line(text: str) -> str:
+    """Users' text as XML can hold it."""
+    return "".join(c if c.isprintable() else " " for c in text)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +34,12 @@ class Script:
 
     @property
     def file_stem(self) -> str:
-        return quote(self.episode_id, safe="=")
+        """Letters of any script stay as they are: escaped, a name in Chinese would be too long for a file."""
+        return "".join(c if c.isalnum() else quote(c, safe="=+") for c in self.episode_id)
 
     @property
     def title(self) -> str:
-        """One line that XML can hold, though the notice may be users' text."""
-        return "".join(c if c.isprintable() else " " for c in f"Episode {self.episode_id}. {self.notice}".strip())
+        return one_line(f"Episode {self.episode_id}. {self.notice}".strip())
 
     @cached_property
     def vehicles(self) -> list[dict[str, float]]:

@@ -89,7 +89,7 @@ class Predictor:
 
     def __init__(self, history: History) -> None:
         times = (np.arange(HISTORY_STATES) - (HISTORY_STATES - 1)) * HISTORY_STRIDE * DT
-        speeds = np.where(getattr(history, "valid", True), history.velocities[..., 0], np.nan)[1:]
+        speeds = np.where(history.valid, history.velocities[..., 0], np.nan)[1:]
         self._vehicles = len(speeds)
         self._sightings = deque(zip(times.tolist(), speeds.T, strict=True))  # NaN for a vehicle that was not seen
 

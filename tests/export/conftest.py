@@ -1,10 +1,22 @@
+from dataclasses import replace
+
 import pytest
 
+from corner_metadrive.designed.grids import design
 from corner_metadrive.scene import Source
 from corner_metadrive.studies.sweep import run_scenarios
 from tests.scenes import Car, scenario
 
 SOURCE = Source('${Müller & Söhne} <A9>  "north" \x0b]]>')
+EGO = {"length": 5.9, "width": 2.1, "wheelbase": 4.3, "max_braking": 6.5, "max_acceleration": 1.5}
+NAME = "$p <&> \x0b" + "車" * 60
+
+
+def drive_designed(out):
+    """A user's vehicle in one designed scenario, whose name is hard on XML and on file systems."""
+    [scenario] = design("cut_in", speed_kmh=60, slower_kmh=20, gap=15, sideways=1)
+    options = {"sim": "batched", "workers": 1, "progress": False}
+    return run_scenarios("idm-mobil", [replace(scenario, name=NAME)], ego=EGO, out=out, **options)
 
 
 @pytest.fixture(scope="session")

@@ -13,6 +13,7 @@ from corner_metadrive.export.folder import export_run
 from corner_metadrive.export.opendrive import road_of
 from corner_metadrive.export.scripts import Script
 from corner_metadrive.scene import Road
+from tests.export.conftest import EGO, drive_designed
 from tests.scenes import Car, scenario
 
 CHECKERS = Path(__file__).parents[2] / "data" / "asam"
@@ -75,6 +76,27 @@ def test_the_request_and_the_notice_are_in_the_file(run, export):
     description = root.find("FileHeader").get("description")
     assert description == "Episode h17-p0.9-d2. " + " ".join(run.notices).replace("\x0b", " ")
     assert ElementTree.parse(export / "h3-recorded.xosc").find(".//ParameterDeclaration[@name='p']") is None
+
+
+def test_a_designed_scenario_has_its_name_as_text_and_the_users_vehicle(tmp_path):
+    run = drive_designed(tmp_path / "run")
+    [file] = export_run(run, "openscenario", tmp_path / "out").glob("*.xosc")
+    root = ElementTree.parse(file)
+    parameters = {element.get("name"): element.get("value") for element in root.iter("ParameterDeclaration")}
+    assert (parameters["kind"], parameters["family"]) == ("designed", "cut_in")
+    assert parameters["name"] == " $p <&>  " + "車" * 60
+    assert json.loads(parameters["parameters"])["gap"] == 15
+
+    ego, other, *_ = root.iter("Vehicle")
+    given = [
+        *numbers(ego.iter("Dimensions"), "length", "width")[0],
+        *numbers(ego.iter("FrontAxle"), "positionX")[0],
+        *numbers(ego.iter("Performance"), "maxDeceleration", "maxAcceleration")[0],
+    ]
+    assert given == list(EGO.values())
+    assert numbers(other.iter("Performance"), "maxDeceleration") == 9
+    rear_axle = float(root.find(".//Private[@entityRef='Ego']//WorldPosition").get("x"))
+    assert rear_axle == pytest.approx(next(run.played()).scenario.positions[0, 0, 0] - 4.3 / 2)
 
 
 def test_the_road_has_the_scenarios_uneven_lanes_and_holds_every_vehicle():

@@ -15,7 +15,7 @@ from corner_metadrive.export.folder import export_run
 from corner_metadrive.runs.run import Run
 from corner_metadrive.scene import Road
 from corner_metadrive.studies.sweep import run_scenarios
-from tests.export.conftest import SOURCE
+from tests.export.conftest import EGO, NAME, SOURCE, drive_designed
 from tests.hand_built import corner
 from tests.scenes import Car, scenario
 
@@ -126,3 +126,12 @@ def test_the_header_has_the_notice_the_request_and_the_ego(run, export):
     about = json.loads(header["affiliation"])
     assert (about["request"]["p"], about["request"]["history"]) == (0.9, 17)
     assert (about["ego"]["length"], about["ego"]["wheelbase"]) == pytest.approx((5.1, 3.06))
+
+
+def test_a_designed_scenario_comes_back_with_its_name_and_the_users_vehicle(tmp_path):
+    run = drive_designed(tmp_path / "run")
+    [file] = export_run(run, "commonroad", tmp_path / "out").glob("*.xml")
+    assert_holds(*read(file.parent, file.stem), run.scenario(file.stem))
+    about = json.loads(ElementTree.parse(file).getroot().get("affiliation"))
+    assert (about["request"]["kind"], about["request"]["name"]) == ("designed", NAME)
+    assert about["ego"].items() >= EGO.items()
