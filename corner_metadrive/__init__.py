@@ -52,7 +52,7 @@ _NAMES = {
     "render_video": "report.video",
     "write_report": "report.page",
 }
-_MODULES = ("plugin",)
+_MODULES = {"plugin": "plugin", "adapting": "planning.adapting"}
 __all__ = [*_NAMES]
 
 
@@ -76,7 +76,7 @@ gymnasium.register(
 
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
-        return import_module(f"{__name__}.{name}")
+        return import_module(f"{__name__}.{_MODULES[name]}")
     if name in _NAMES:
         return getattr(import_module(f"{__name__}.{_NAMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

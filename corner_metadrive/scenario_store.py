@@ -15,7 +15,7 @@ from corner_metadrive import notices
 from corner_metadrive.distribution import Distribution
 from corner_metadrive.errors import InputError
 from corner_metadrive.exposure import Exposure
-from corner_metadrive.scene import DESIGNED, HISTORY_STATES, TAIL, Floats, History, Road, Scenario
+from corner_metadrive.scene import HISTORY_STATES, TAIL, Floats, History, Road, Scenario
 from corner_metadrive.storage import read_manifest, verified, write_whole
 
 _HISTORY_LABELS: dict[str, type] = {"id": int, "recording": str, "ego": int, "frame": int, "cluster": str}
@@ -144,8 +144,8 @@ def _row(scenario: Scenario) -> dict[str, Any]:
     arrays = map(to_bytes, (*past, *ranking, scenario.positions))
     labels = _labels(history, _HISTORY_LABELS) | _labels(scenario, _SCENARIO_LABELS)
     later = _labels(scenario, _LATER_LABELS)
-    if scenario.kind == DESIGNED and history.id >= 0:
-        later["name"] = scenario.name or ""  # of a library's history, a future without a request or a name is recorded
+    if scenario.recorded == _looks_recorded(labels | later):
+        later["recorded"] = None
     later["exposure"] = scenario.exposure and to_bytes([scenario.exposure.demands, scenario.exposure.rarities])
     row = labels | dict(zip(_ARRAYS, arrays, strict=True))
     return row | {name: value for name, value in later.items() if value is not None}

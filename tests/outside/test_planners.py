@@ -50,7 +50,8 @@ def test_the_idm_vehicle_follows_and_overtakes_as_in_its_own_simulator(lanes, wi
 def test_the_idm_vehicle_keeps_its_gap_to_the_bumper_of_a_truck():
     car, truck = (Car(x=60 + length / 2, speed=0, length=length) for length in (5, 20))
     gaps = [
-        drive(HIGHWAY_ENV, scenario(Car(speed=15), each, lanes=1, seconds=20)).metrics["min_gap"] for each in (car, truck)
+        drive(HIGHWAY_ENV, scenario(Car(speed=15), each, lanes=1, seconds=20)).metrics["min_gap"]
+        for each in (car, truck)
     ]
     assert gaps[0] == pytest.approx(gaps[1])
     assert gaps[0] == pytest.approx(5, abs=1)

@@ -7,13 +7,12 @@ from shapely import affinity
 from corner_metadrive.scene import DT
 from corner_metadrive.sim.batch import Episodes
 from corner_metadrive.sim.rollout import roll_out
-from corner_metadrive.sim.vehicle import wheelbase
 from tests.scenes import LANE, Car, scenario
 
 
-def play(scene, driver=(0.0, 0.0), traffic="scripted", drive_on=False):
+def play(scene, driver=(0.0, 0.0), traffic="scripted", drive_on=False, **equipment):
     """The outcome under a constant action, or a function of the time and the ego's row."""
-    episodes = Episodes([scene], traffic=traffic, drive_on=drive_on)
+    episodes = Episodes([scene], traffic=traffic, drive_on=drive_on, **equipment)
     return roll_out(episodes, lambda obs: [driver(obs["time"][0], obs["ego"][0]) if callable(driver) else driver])[0]
 
 
@@ -23,7 +22,7 @@ def steer_to(lane, start=0.0, acceleration=0.0):
     def driver(time, ego):
         _, y, vx, vy, _, length, _ = ego
         sideways = 3 * (np.clip((lane + 0.5) * LANE - y, -1.5, 1.5) - vy) if time >= start else 0.0
-        return acceleration, np.arctan(wheelbase(length) * sideways / vx**2)
+        return acceleration, np.arctan(0.6 * length * sideways / vx**2)
 
     return driver
 
