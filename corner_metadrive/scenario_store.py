@@ -32,12 +32,8 @@ _SCENARIO_LABELS: dict[str, type] = {
 }
 # A scenario of an earlier format lacks these, and has the hash that it had as long as they are missing.
 _LATER_LABELS: dict[str, type] = {
-    "level": float,
-    "requested_rarity": float,
-    "name": str,
-    "family": str,
-    "parameters": str,
-}
+    "level": float, "requested_rarity": float, "name": str, "family": str, "parameters": str, "recorded": bool
+}  # fmt: skip
 _ARRAYS = ("past_positions", "past_velocities", "sizes", "lane_edges", "knots", "levels", "positions")
 _SCHEMA = _HISTORY_LABELS | _SCENARIO_LABELS | _LATER_LABELS | dict.fromkeys((*_ARRAYS, "exposure"), bytes)
 _URGENT = (pl.col("p") > TAIL) & pl.col("encounter").is_in(["cut_in", "lead_brake"])
@@ -151,6 +147,11 @@ def _row(scenario: Scenario) -> dict[str, Any]:
     return row | {name: value for name, value in later.items() if value is not None}
 
 
+def _looks_recorded(row: dict[str, Any]) -> bool:
+    """What a row means if it does not say: a library's history, with no request."""
+    return row["id"] >= 0 and row["p"] is None and row.get("level") is None
+
+
 def _scenario(row: dict[str, Any]) -> Scenario:
     history = History(
         from_bytes(row["past_positions"], HISTORY_STATES, 2),
@@ -163,6 +164,6 @@ def _scenario(row: dict[str, Any]) -> Scenario:
     positions = from_bytes(row["positions"]).reshape(history.vehicles, -1, 2)
     labels: dict[str, Any] = {name: row.get(name) for name in _SCENARIO_LABELS | _LATER_LABELS}
     labels["exposure"] = Exposure(*from_bytes(row["exposure"]).reshape(2, -1)) if row.get("exposure") else None
-    labels["recorded"] = history.id >= 0 and all(labels[name] is None for name in ("p", "level", "name"))
-    labels["name"] = labels["name"] or None
+    if labels["recorded"] is None:
+        labels["recorded"] = _looks_recorded(row)
     return Scenario(history, positions, reference, **labels)

@@ -24,12 +24,13 @@ class Sampler:
     def reset(self, history):
         road = history.road
         self.centre = road.lane_centres[road.lane_of(history.positions[0, -1, 1])]
-        self.speeds = history.velocities[1:, -1, 0]
+        self.speeds = {}  # by row: under imperfect sensors, vehicles come and go
 
     def plan(self, obs):
         x, y, speed, _, _, length, width = obs["ego"]
         others = obs["others"][obs["valid"]]
-        changes, self.speeds = (others[:, 2] - self.speeds) * self.rate, others[:, 2]
+        before, self.speeds = self.speeds, dict(zip(np.flatnonzero(obs["valid"]), others[:, 2], strict=True))
+        changes = [(now - before.get(row, now)) * self.rate for row, now in self.speeds.items()]
         distances, speeds = travel(speed, ACCELERATIONS)
         allowed = (speeds[:, -1] <= obs["desired_speed"]) | (ACCELERATIONS[:, 0] <= 0)
         for (ox, oy, ovx, ovy, _, olength, owidth), change in zip(others, changes, strict=True):

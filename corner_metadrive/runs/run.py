@@ -54,7 +54,7 @@ class Run(ScenarioFolder):
         self.ego, self.sensors = Vehicle.of(self.settings.get("ego")), Sensors.of(self.settings.get("sensors"))
         if self.format == 1:
             self._migrate_format_1()
-        if "kind" not in self.episodes.columns:
+        if SCHEMA.keys() - self.episodes.columns:
             self._migrate_later_columns()
         self.planner: str = self.settings["planner"]
         self._starts = np.cumsum([0, *self.manifest["parts"]])

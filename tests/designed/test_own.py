@@ -9,7 +9,11 @@ from corner_metadrive.render.footage import Footage
 from corner_metadrive.scene import DT
 from tests.scenes import LANE, Car, history
 
-CARS = Car(), Car(x=300, speed=20, acceleration=-4), Car(x=-20, lane=1, to_lane=0, start=1, length=16, width=2.5)
+CARS = (
+    Car(),
+    Car(x=300, speed=20, acceleration=-4),
+    Car(x=-60, speed=10, lane=1, to_lane=0, start=1, length=16, width=2.5),
+)
 OPTIONS = {"sim": "batched", "workers": 1, "progress": False}
 
 

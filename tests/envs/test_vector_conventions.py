@@ -103,7 +103,7 @@ def test_restarts_are_generated_in_batches(monkeypatch):
     envs.reset(seed=0)
     library = type(envs.requests.library)
     fulfil = library.fulfil
-    monkeypatch.setattr(library, "fulfil", lambda self, batch: batches.append(len(batch)) or fulfil(self, batch))
+    monkeypatch.setattr(library, "fulfil", lambda self, batch, ego: batches.append(len(batch)) or fulfil(self, batch))
     for env in range(4):
         envs.reset(options={"reset_mask": np.arange(4) == env})
     assert batches == [4]
@@ -170,8 +170,7 @@ def test_contact_on_the_last_step_gives_the_sync_envs_flags(both, limit):
     reset_both(pair, 0)
     _, _, terminated, truncated, info = step_both(pair, STEPS, np.array([(0.0, 0.0), (-1.0, 0.0)]))
     assert (terminated.tolist(), info["metrics"]["duration"].tolist()) == ([True, False], [6.96, 6.96])
-    assert truncated[1]
-    assert truncated[0] or limit is not None
+    assert truncated.tolist() == [False, True]
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,8 @@ def suite(tmp_path):
 
 @pytest.mark.parametrize("name", [*built_in_names(), *EXAMPLES], ids=lambda name: Path(name).stem)
 def test_every_shipped_suite_reads(name):
-    assert open_suite(name).requests
+    suite = open_suite(name)
+    assert suite.requests or suite.designed
 
 
 @pytest.mark.parametrize(

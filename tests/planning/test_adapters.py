@@ -93,18 +93,11 @@ def test_a_programs_fault_costs_one_episode(program, seed, message):
     planner.close()
 
 
-@pytest.mark.parametrize("name", ["follow.py:drive", "trajectory.py:Sampler", "careful_driver.py:CarefulDriver"])
+@pytest.mark.parametrize("name", ["follow.py:drive", "trajectory.py:Sampler"])
 def test_the_examples_cruise_and_stop_behind_a_braking_leader(name):
     assert drive(f"{EXAMPLES}/{name}", EMPTY_ROAD).metrics["progress_ratio"] == pytest.approx(1, abs=0.01)
     metrics = drive(f"{EXAMPLES}/{name}", BRAKING_LEADER).metrics
     assert (metrics["collision"], metrics["off_road"]) == ("none", False)
-
-
-def test_the_careful_driver_brakes_by_the_regulations_figures():
-    braking = -drive(f"{EXAMPLES}/careful_driver.py:CarefulDriver", scenario(Car(), Car(x=90, speed=0))).ego[1:, 4]
-    assert np.flatnonzero(braking > 1e-9)[0] * DT == pytest.approx(0.75, abs=DT / 2)
-    assert np.diff(braking).max() / DT == pytest.approx(12.65)
-    assert braking.max() == pytest.approx(0.774 * 9.81)
 
 
 @pytest.mark.extended

@@ -117,11 +117,12 @@ def test_only_what_can_be_loaded_again_has_a_command_name():
         (lambda self, past: setattr(self, "got", (past,)), ("history",)),
         (lambda self, seed: setattr(self, "got", (seed,)), (7,)),
         (lambda self, history, *, seed=0: setattr(self, "got", (history, seed)), ("history", 7)),
+        (lambda self, vehicle: setattr(self, "got", (vehicle,)), ("car",)),
     ],
 )
 def test_reset_gets_what_it_takes(reset, expected):
     planner = PlannerSpec(type("Mine", (), {"reset": reset, "act": lambda self, obs: (0, 0)})).load()
-    planner.reset("history", 7)
+    planner.reset("history", 7, "car")
     assert planner.driver.got == expected
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from corner_metadrive.cli.flags import planner_arguments
+from corner_metadrive.cli.flags import PARSERS
 from corner_metadrive.distribution import Distribution
 from corner_metadrive.errors import InputError
 from corner_metadrive.risk.demand import demand
@@ -69,7 +69,7 @@ def test_the_worst_episodes_are_the_hardest_collisions(run):
 def test_the_replay_command_survives_a_shell(run):
     words = shlex.split(run.replay_command("h3-recorded"))
     assert words[:5] == ["corner", "replay", str(run.path), "--episode", "h3-recorded"]
-    assert planner_arguments(words[8::2]) == ARGUMENTS
+    assert PARSERS["planner_args"](words[8::2]) == ARGUMENTS
 
 
 def test_a_run_of_format_1_still_opens_whole():

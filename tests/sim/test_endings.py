@@ -9,7 +9,7 @@ import pytest
 from corner_metadrive.planning.idm_mobil import IDMMobil
 from corner_metadrive.scene import DT, FRAMES, HORIZON, STEPS
 from corner_metadrive.sim.batch import Episodes
-from corner_metadrive.sim.vehicle import MIN_ACCELERATION
+from corner_metadrive.sim.vehicle import FULL_BRAKING
 from tests.envs.making import ENV, engine_kept  # noqa: F401
 from tests.scenes import LANE, Car, scenario
 from tests.sim.playing import brake, play, polygon
@@ -24,7 +24,7 @@ def closing_in(gap, closing=20.0, lanes=1):
 
 @pytest.mark.parametrize("closing", [5.0, 12.0, 20.0])
 def test_a_crash_is_certain_exactly_when_the_gap_is_under_the_braking_distance(closing):
-    needed = closing**2 / (2 * -MIN_ACCELERATION)
+    needed = closing**2 / (2 * FULL_BRAKING)
     assert play(closing_in(needed + 0.2, closing)).metrics["collision"] == "none"
     metrics = play(closing_in(needed / 2, closing)).metrics
     assert (metrics["collision"], metrics["at_fault"], metrics["avoidable"]) == ("front", True, True)

@@ -7,7 +7,7 @@ from corner_metadrive.errors import InputError
 from corner_metadrive.scene import DT, FRAMES
 from corner_metadrive.sim.batch import Episodes
 from corner_metadrive.sim.poses import poses
-from corner_metadrive.sim.vehicle import GRIP, move, wheelbase
+from corner_metadrive.sim.vehicle import GRIP, move
 from tests.scenes import Car, scenario
 from tests.sim.playing import busy_scene, play
 
@@ -24,9 +24,9 @@ def observed(scene, frames=FRAMES):
 
 
 def test_steady_steering_drives_the_circle_of_the_bicycle_model():
-    pose, radius = (0.0, 0.0, 0.0, 5.0), wheelbase(4.5) / np.tan(0.2)
+    pose, radius = (0.0, 0.0, 0.0, 5.0), 2.7 / np.tan(0.2)
     for _ in range(150):
-        pose = move(*pose, 0.0, 0.2, 4.5, DT)
+        pose = move(*pose, 0.0, 0.2, 2.7, DT)
         assert np.hypot(pose[0], pose[1] - radius) == pytest.approx(radius, abs=1e-3)
     assert pose[2] == pytest.approx(150 * DT * 5.0 / radius)
 

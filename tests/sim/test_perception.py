@@ -32,7 +32,7 @@ def test_a_vehicle_appears_at_the_range_and_keeps_its_row():
     assert obs["valid"][:, 1].all()
     assert not obs["others"][~obs["valid"]].any()
     assert history.valid.all(axis=1).tolist() == [True, False, True]
-    assert not (history.positions[1].any() or history.velocities[1].any() or history.sizes[1].any())
+    assert not any(array[1].any() for array in (history.positions, history.velocities, history.sizes))
 
 
 @pytest.mark.parametrize("latency", [0.2, 0.1, 1.5])
