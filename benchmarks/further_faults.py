@@ -71,4 +71,22 @@ class SlightWeaving(IDMMobil):
         return actions
 
 
-FAULTS = (Speeding, ShortSighted, NoClosingSpeed, TrucksAsCars, Dropouts, OffCentre, BrakeFade, SlightWeaving)
+class DropsStanding(IDMMobil):
+    """Above 15 m/s, takes what stands for clutter."""
+
+    def act_batch(self, obs):
+        clutter = (obs["others"][..., 2] < 1) & (obs["ego"][:, 2:3] > 15)
+        return super().act_batch({**obs, "valid": obs["valid"] & ~clutter})
+
+
+FAULTS = (
+    DropsStanding,
+    Speeding,
+    ShortSighted,
+    NoClosingSpeed,
+    TrucksAsCars,
+    Dropouts,
+    OffCentre,
+    BrakeFade,
+    SlightWeaving,
+)

@@ -1,8 +1,8 @@
-"""How well the `regression` suite tells faulty planners from sound ones.
+"""How well a built-in suite tells faulty planners from sound ones.
 
-    python -m benchmarks.gate [--data D] [--split dev] [--tries 100]
+    python -m benchmarks.gate [--suite r157] [--data D] [--split dev] [--tries 100]
 
-The margins were set on the dev pool. Every verdict is that of `corner test regression --sim batched`.
+The margins were set on the dev pool. Every verdict is that of `corner test SUITE --sim batched`.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import corner_metadrive as cm
 from benchmarks import further_faults
 from corner_metadrive.gate.compare import hold_to_limits
 from corner_metadrive.gate.frozen import open_suite
-from corner_metadrive.runs.events import AT_FAULT, AVOIDABLE_AT_FAULT
+from corner_metadrive.runs.events import AT_FAULT, COLLIDED, PREVENTABLE
 from corner_metadrive.text_table import text_table
 
 PLANNERS = Path(__file__).parents[1] / "planners"
@@ -41,16 +41,15 @@ class Noisy(cm.IDMMobil):
 
 def main(folder):
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--suite", default="regression")
     parser.add_argument("--data")
     parser.add_argument("--split", default="test")
     parser.add_argument("--tries", type=int, default=100)
     given = parser.parse_args()
 
-    library, suite = cm.Library.open(given.data), open_suite("regression")
+    library, suite = cm.Library.open(given.data), open_suite(given.suite)
     options = {"sim": "batched", "progress": False, "out": folder / "latest", "overwrite": True}
-    baseline, verdict = cm.run_suite(
-        "regression", data=library, split=given.split, **options | {"out": folder / "base"}
-    )
+    baseline, verdict = cm.run_suite(given.suite, data=library, split=given.split, **options | {"out": folder / "base"})
     print(*baseline.notices, f"On the {given.split} pool, {verdict.extent}", sep="\n")
 
     def gated(planner):
@@ -62,11 +61,14 @@ def main(folder):
     rows, reasons = [], ["  failed checks against the baseline"]
     for name, planner in (sound | faulty | further).items():
         run, comparison = gated(planner)
-        shares = [f"{100 * run.episodes.select(event.mean()).item():.1f}" for event in (AT_FAULT, AVOIDABLE_AT_FAULT)]
-        rows.append([name, comparison.verdict, hold_to_limits(run, suite).verdict, str(new_in(comparison)), *shares])
+        events = (COLLIDED, AT_FAULT, PREVENTABLE, PREVENTABLE & AT_FAULT)
+        counts = [str(len(run.episodes.filter(event))) for event in events]
+        rows.append([name, comparison.verdict, hold_to_limits(run, suite).verdict, str(new_in(comparison)), *counts])
         reasons.append("  " + ", ".join(check.name for check in comparison.checks if check.verdict == "fail"))
     print("\nAgainst an IDM/MOBIL baseline, and against the absolute limits (* in further_faults.py)")
-    table = text_table(["planner", "baseline", "limits", "new collisions", "at fault %", "avoidable %"], rows)
+    table = text_table(
+        ["planner", "baseline", "limits", "new collisions", "all", "at fault", "preventable", "both"], rows
+    )
     print(*map(str.__add__, table.splitlines(), reasons), sep="\n")
 
     tries = [gated(Noisy(attempt))[1] for attempt in range(given.tries)]
@@ -77,7 +79,9 @@ def main(folder):
 
 
 def new_in(comparison):
-    return next(check.value for check in comparison.checks if check.name == "new_avoidable_at_fault")
+    return next(
+        check.value for check in comparison.checks if check.name in ("new_avoidable_at_fault", "new_preventable")
+    )
 
 
 if __name__ == "__main__":

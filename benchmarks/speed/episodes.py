@@ -19,6 +19,10 @@ REQUESTS = (0.1, 0.3, 0.5, 0.7, 0.9)
 HISTORIES = 8
 BATCH = 256
 RAYS, LIDAR_STEPS = 240, 70
+EQUIPPED = {
+    "ego": cm.Vehicle(delay=0.1, lag=0.1),
+    "sensors": cm.Sensors(range=150, latency=0.1, position_noise=0.1, dropout=0.02, occlusion=True),
+}
 SPACING = 30.0  # m between a scene and a copy of its traffic
 
 
@@ -34,12 +38,14 @@ def rows(stock: float, data: str | None = None) -> list[Row]:
                 ("MetaDrive episode, frozen: IDM/MOBIL, metrics", _frozen(frozen), None),
                 ("MetaDrive episode, frozen: 240-ray lidar at 10 Hz", _lidar(frozen[:: len(REQUESTS)]), 2),
                 (f"vector env of {BATCH}, frozen: IDM/MOBIL, metrics", _vector(frozen), 300),
+                ("MetaDrive episode, frozen: slow actuators, sensors", _frozen(frozen, **EQUIPPED), None),
+                (f"vector env of {BATCH}, frozen: slow actuators, sensors", _vector(frozen, **EQUIPPED), None),
             ]
         for name, seconds, factor in timed:
             target = stock * 1e3 / factor if factor and vehicles == VEHICLES[0] else None
             result.append(Row(f"{name}; {vehicles} vehicles", seconds * 1e3, "ms", stock * 1e3, target))
         if vehicles == VEHICLES[0]:
-            generated, replayed, lidar, vector = (seconds * 1e3 for _, seconds, _ in timed)
+            generated, replayed, lidar, vector, *_ = (seconds * 1e3 for _, seconds, _ in timed)
             result += [
                 Row("like for like, no sensors: an episode, with generation", generated, "ms", blind * 1e3, None),
                 Row("like for like, no sensors: an episode, frozen", replayed, "ms", blind * 1e3, None),
@@ -86,16 +92,16 @@ def _generated(library: Library, histories: list[History]) -> float:
     return _per_episode(gymnasium.make(ENV, data=library), resets, cm.IDMMobil())
 
 
-def _frozen(scenarios: list[Scenario]) -> float:
-    return _per_episode(gymnasium.make(ENV), [{"scenario": each} for each in scenarios], cm.IDMMobil())
+def _frozen(scenarios: list[Scenario], **equipment) -> float:
+    return _per_episode(gymnasium.make(ENV, **equipment), [{"scenario": each} for each in scenarios], cm.IDMMobil())
 
 
 def _lidar(scenarios: list[Scenario]) -> float:
     return _per_episode(gymnasium.make(ENV, interface="metadrive"), [{"scenario": each} for each in scenarios], None)
 
 
-def _vector(scenarios: list[Scenario]) -> float:
-    envs, planner = gymnasium.make_vec(ENV, BATCH, scenarios=scenarios), cm.IDMMobil()
+def _vector(scenarios: list[Scenario], **equipment) -> float:
+    envs, planner = gymnasium.make_vec(ENV, BATCH, scenarios=scenarios, **equipment), cm.IDMMobil()
     for passes in (1, 4):  # the first warms up
         start, steps = time.process_time(), passes * FRAMES
         obs, info = envs.reset(seed=0)

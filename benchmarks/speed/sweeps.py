@@ -14,6 +14,7 @@ from benchmarks.speed.rows import Row
 REQUESTS = 1440  # of the default sweep, which also drives 96 recorded futures
 SAMPLING = 0.25  # s between readings of memory
 CORNER = (sys.executable, "-c", "from corner_metadrive.cli.app import main; main()")
+EQUIPPED = "--ego length=4.9,delay=0.1,lag=0.1 --sensors range=150,latency=0.1,position_noise=0.1,occlusion=true"
 
 
 class Cost(NamedTuple):
@@ -30,7 +31,7 @@ def cost(command: str) -> Cost:
             with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
                 peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
                 process.wait(SAMPLING)
-        if process.returncode:
+        if process.returncode not in (0, 1):  # a failed gate has done its work too
             raise RuntimeError(f"corner {command} exited with {process.returncode}.")
         return Cost(time.perf_counter() - start, peak / 1e9)
 
@@ -47,6 +48,10 @@ def rows(stock: float) -> list[Row]:
         "search --histories 8",
         "estimate --histories 200",
         "sweep --rarity 1000 --histories 8",
+        f"sweep --histories 8 {EQUIPPED}",
+        f"sweep {EQUIPPED}",
+        "test r157",
+        "test regression",
     )
     return measured + [untargeted(command) for command in small]
 

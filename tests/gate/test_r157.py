@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import corner_metadrive as cm
+from benchmarks.further_faults import DropsStanding
 from corner_metadrive.report.families import families_of
 from tests.hand_built import table
 
@@ -55,12 +56,6 @@ class BlindOnTheRight(cm.CarefulDriver):
 class Stops:
     def act_batch(self, obs):
         return np.tile([-9.0, 0.0], (len(obs["ego"]), 1))
-
-
-class DropsStanding(cm.IDMMobil):
-    def act_batch(self, obs):
-        clutter = (obs["others"][..., 2] < 1) & (obs["ego"][:, 2:3] > 15)
-        return super().act_batch(obs | {"valid": obs["valid"] & ~clutter})
 
 
 def failed(comparison):
