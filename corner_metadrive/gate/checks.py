@@ -11,7 +11,16 @@ import polars as pl
 from corner_metadrive.gate.metrics import COUNTS, METRICS
 from corner_metadrive.gate.statistics import BoundedMean, bounded_means
 from corner_metadrive.gate.verdict import DID_NOT_RUN, Case, Check, Verdict
-from corner_metadrive.runs.events import AT_FAULT, BROKEN, COLLIDED, CUT_SHORT, GOT_THROUGH, OFF_ROAD, PREVENTABLE
+from corner_metadrive.runs.events import (
+    AT_FAULT,
+    BROKEN,
+    COLLIDED,
+    CUT_SHORT,
+    GOT_THROUGH,
+    INEXCUSABLE,
+    OFF_ROAD,
+    PREVENTABLE,
+)
 from corner_metadrive.scene import Floats
 from corner_metadrive.sim.outcome import careful_verdict, describe_collision
 from corner_metadrive.stats import mean_of
@@ -30,7 +39,7 @@ def against_limits(episodes: pl.DataFrame, limits: dict[str, float], replay: Rep
 def failures(episodes: pl.DataFrame, limits: dict[str, float]) -> pl.DataFrame:
     """The episodes to list, those that decide first. Where the careful driver sets the level, fault does not matter."""
     by_careful_driver = "preventable" in _gated(limits)
-    failed = episodes.filter(CUT_SHORT | (PREVENTABLE if by_careful_driver else AT_FAULT))
+    failed = episodes.filter(CUT_SHORT | (PREVENTABLE if by_careful_driver else AT_FAULT | INEXCUSABLE))
     return failed.sort(~BROKEN, ~(CUT_SHORT | PREVENTABLE), maintain_order=True)
 
 

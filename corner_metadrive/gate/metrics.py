@@ -12,6 +12,7 @@ from corner_metadrive.runs.events import (
     BROKEN,
     COLLIDED,
     CUT_SHORT,
+    IS_DESIGNED,
     OFF_ROAD,
     PREVENTABLE,
 )
@@ -22,7 +23,6 @@ SAFE_PET = 1.0  # s
 SAFE_TTC = 4.0  # s
 HARSH_JERK = 10.0  # m/s³
 HARSH_LATERAL = 5.0  # m/s²
-FROM_BEHIND = col("collision") == "rear"
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,8 @@ METRICS = {
     "preventable_at_fault": Metric(
         "at-fault collision that the careful driver avoids", PREVENTABLE & AT_FAULT, math.inf, factual=True
     ),
-    "preventable_ahead": Metric(
-        "at-fault front or side collision that the careful driver avoids",
-        PREVENTABLE & AT_FAULT & ~FROM_BEHIND,
-        math.inf,
-        factual=True,
+    "preventable_designed": Metric(
+        "designed collision that the careful driver avoids", PREVENTABLE & IS_DESIGNED, math.inf, factual=True
     ),
     "impact_speed": Metric("at-fault impact speed", col("impact_speed") * AT_FAULT, 0.05, "m/s", FASTEST, factual=True),
     "off_road": Metric("off the road", OFF_ROAD, 0.015, factual=True),

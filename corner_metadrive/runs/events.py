@@ -2,6 +2,9 @@
 
 from polars import col
 
+from corner_metadrive.scene import DESIGNED
+
+IS_DESIGNED = col("kind") == DESIGNED
 BROKEN = col("status") != "ok"
 OFF_ROAD = col("off_road").fill_null(False)
 CUT_SHORT = BROKEN | OFF_ROAD  # such an episode has no PET, and must never pass for a safe one
@@ -10,6 +13,8 @@ GOT_THROUGH = ~(CUT_SHORT | COLLIDED)
 AT_FAULT = col("at_fault").fill_null(False)
 AVOIDABLE_AT_FAULT = AT_FAULT & col("avoidable").fill_null(False)
 PREVENTABLE = COLLIDED & col("careful_driver_avoids").fill_null(False)
+# In a designed scenario it is the planner's task to keep clear, whoever the rules blame.
+INEXCUSABLE = PREVENTABLE & (AT_FAULT | IS_DESIGNED)
 
 EVENTS = {
     "collision": COLLIDED,

@@ -13,7 +13,7 @@ import polars as pl
 from corner_metadrive.equipment import EQUIPMENT, Sensors, Vehicle
 from corner_metadrive.errors import InputError, printable
 from corner_metadrive.runs import summary
-from corner_metadrive.runs.events import AT_FAULT, AVOIDABLE_AT_FAULT, BROKEN, COLLIDED, OFF_ROAD, PREVENTABLE
+from corner_metadrive.runs.events import AT_FAULT, AVOIDABLE_AT_FAULT, BROKEN, COLLIDED, INEXCUSABLE, OFF_ROAD
 from corner_metadrive.runs.inputs import Input
 from corner_metadrive.runs.rows import SCHEMA, episode_table
 from corner_metadrive.scenario_store import ScenarioFolder, from_bytes, read_scenarios, read_table
@@ -109,8 +109,7 @@ class Run(ScenarioFolder):
 
         Faults that the careful driver avoids, other avoidable ones, leaving the road, other contact, then by PET.
         """
-        inexcusable = PREVENTABLE & (AT_FAULT | (pl.col("kind") == DESIGNED))
-        keys: list[Any] = [~event for event in (inexcusable, AVOIDABLE_AT_FAULT, OFF_ROAD, AT_FAULT, COLLIDED)]
+        keys: list[Any] = [~event for event in (INEXCUSABLE, AVOIDABLE_AT_FAULT, OFF_ROAD, AT_FAULT, COLLIDED)]
         keys += [pl.col("scripted_crash"), -pl.coalesce("impact_speed", "closing_speed"), "pet", "min_gap"]
         driven = self.episodes.filter(~BROKEN)
         return driven.sort(keys, nulls_last=True, maintain_order=True)["episode_id"].head(n).to_list()

@@ -100,7 +100,7 @@ def test_regression_fails_a_planner_that_drops_standing_vehicles():
     run, comparison = cm.run_suite("regression", DropsStanding, baseline=baseline, **OPTIONS)
     assert "new_avoidable_at_fault" in failed(comparison)
     assert run.episodes.filter(family="standing_vehicle")["at_fault"].sum() > 20
-    assert "preventable_ahead" in failed(cm.run_suite(baseline.path, DropsStanding, **OPTIONS)[1])
+    assert "preventable_designed" in failed(cm.run_suite(baseline.path, DropsStanding, **OPTIONS)[1])
     assert cm.run_suite(baseline.path, "careful-driver", **OPTIONS)[1].verdict == "pass"
 
 
