@@ -1,7 +1,8 @@
 """The user's own vehicle and sensors. The defaults are the paper's: the recorded ego's size, and perfect sensing."""
 
+import copy
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -39,6 +40,11 @@ class Equipment:
     def replaced_by(self, given: Any) -> Self:
         """A table replaces the figures that it names. One of this class replaces them all."""
         return self.of(self.changed() | dict(given) if isinstance(given, Mapping) else given)
+
+    def in_words(self) -> list[str]:
+        """Its numbers that are not the default."""
+        numbers = (name for name in self.changed() if name in self.RANGES)
+        return [f"{name.replace('_', ' ')} {getattr(self, name):g} {self.RANGES[name][2]}".strip() for name in numbers]
 
     def changed(self) -> dict[str, Any]:
         """The figures that are not the default."""
@@ -86,7 +92,7 @@ class Vehicle(Equipment):
 
     def in_place_of(self, length: float, width: float) -> "Vehicle":
         """With every figure known, where the scenario's own ego has this size. That one need not be within range."""
-        whole, length = replace(self), self.length or float(length)
+        whole, length = copy.copy(self), self.length or float(length)
         size = {"length": length, "width": self.width or float(width)}
         vars(whole).update(size, wheelbase=self.wheelbase or WHEELBASE_SHARE * length)
         return whole
@@ -120,6 +126,13 @@ class Sensors(Equipment):
 
 EQUIPMENT: dict[str, type[Equipment]] = {kind.KEY: kind for kind in (Vehicle, Sensors)}
 RECORDED_EGO, PERFECT_SENSORS = Vehicle(), Sensors()
+
+
+def describe(ego: Vehicle, sensors: Sensors) -> str:
+    """What every output says of them."""
+    kind = f"a {ego.kind}" if ego.kind else "each scenario's own, car or truck"
+    figures = sensors.in_words() + ["occlusion"] * sensors.occlusion
+    return f"Ego: {', '.join([kind, *ego.in_words()])}. Sensors: {', '.join(figures) or 'perfect'}."
 
 
 def kind_of(length: float) -> str:

@@ -11,7 +11,7 @@ import pytest
 import corner_metadrive as cm
 from corner_metadrive.runs.rows import TIMING_COLUMNS
 from corner_metadrive.studies.replay import replay
-from tests.hand_built import QUICK, corner, scenarios, table
+from tests.hand_built import QUICK, Noisy, corner, scenarios, table
 
 ENV = "CornerPercentile-v0"
 EGO = cm.Vehicle(
@@ -102,6 +102,11 @@ def test_metadrive_batches_and_replays_give_the_same_rows():
     assert table(again).drop("scenario_hash").row(0) == table(runs[1]).drop("scenario_hash").row(-1)
 
 
+def test_a_replay_gives_a_resized_ego_the_seed_that_it_had():
+    run = cm.run_scenarios(Noisy, scenarios(1), ego=EGO, **OPTIONS)
+    assert replay(run, run.worst(1)[0], Noisy).episodes["progress"][0] == run.episodes["progress"][0]
+
+
 @pytest.mark.parametrize("arguments", [{"physics": "bullet"}, {"interface": "metadrive"}])
 def test_bullet_and_metadrives_interface_obey_the_vehicle(arguments):
     scenes, ego = cm.design("standing_vehicle", speed_kmh=72), cm.Vehicle(length=5, max_braking=5, delay=0.4)
@@ -168,7 +173,9 @@ def test_unlike_runs_are_compared_on_purpose_and_never_by_accident(tmp_path, cap
     assert corner(*late, "-o", b) == 2
     assert "sensors.latency is 0.0 in the baseline and 0.8 in this run" in capsys.readouterr().err
     assert corner(*late, "--unlike", "-o", b) == 1
-    assert "FAIL: idm-mobil (ego.max_braking=4.0, sensors.latency=0.8)" in capsys.readouterr().out
+    shown = capsys.readouterr().out
+    assert "FAIL: idm-mobil (ego.max_braking=4.0, sensors.latency=0.8)" in shown
+    assert "Ego: a car, length 4.6 m, width 1.85 m, max braking 4 m/s². Sensors: latency 0.8 s." in shown
     assert cm.Run(b).ego == cm.Vehicle(length=4.6, width=1.85, max_braking=4)
     assert corner("compare", a, b) == 2
     assert "--unlike" in capsys.readouterr().err

@@ -91,10 +91,8 @@ class CornerPercentileEnv(SettableRequest, gymnasium.Env):
         self.render_mode, self.view, self.period = render_mode, view, PERIODS[interface]
         self.metadata = self.metadata | {"render_fps": round(1 / self.period)}
         if interface == "corner":
-            self.observation_space, self.action_space = (
-                observation_space(self.requests.ego),
-                action_space(self.requests.ego),
-            )
+            self.observation_space = observation_space(self.requests.ego)
+            self.action_space = action_space(self.requests.ego)
         else:
             self.observation_space = gymnasium.spaces.Box(0.0, 1.0, (LIDAR_OBSERVATION,), np.float32)
             self.action_space = gymnasium.spaces.Box(-1.0, 1.0, (2,), np.float32)

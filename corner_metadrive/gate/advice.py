@@ -32,19 +32,10 @@ def _larger_suite(comparison: Comparison, baseline: Run, run: Run, margins: dict
         if name in WORLD_OPTIONS or run.settings[name] != getattr(RunOptions, name):  # a suite has defaults of its own
             words += [f"--{name}", str(run.settings[name])]
     first, second = (f"{run.path.resolve()}-x{scale}{ending}" for ending in ("-baseline", ""))
+    judging = [*_judging_options(baseline, run, margins), "--baseline", first]
     commands = (
         [*words, *baseline.planner_options, *_equipment(baseline, run), "-o", first],
-        [
-            *words,
-            *run.planner_options,
-            *_equipment(run, baseline),
-            *_unlike(baseline, run),
-            *_margin_options(margins),
-            "--baseline",
-            first,
-            "-o",
-            second,
-        ],
+        [*words, *run.planner_options, *_equipment(run, baseline), *judging, "-o", second],
     )
     order = "Drive a larger suite: first with the baseline's version of the planner in place, then with this one."
     return Advice(f"{need} {order}", tuple(map(shlex.join, commands)))
@@ -55,14 +46,8 @@ def _wider_margins(comparison: Comparison, baseline: Run, run: Run, margins: dic
     if not all(check.interval and check.name in (*margins, *suite_of_run(run).all_margins) for check in unsettled):
         return None
     needed = {check.name: _rounded_up(check.interval[1], check.unit) for check in unsettled if check.interval}
-    command = [
-        "corner",
-        "compare",
-        str(baseline.path),
-        str(run.path),
-        *_unlike(baseline, run),
-        *_margin_options(margins | needed),
-    ]
+    command = ["corner", "compare", str(baseline.path), str(run.path)]
+    command += _judging_options(baseline, run, margins | needed)
     text = "These episodes support the margins below, and no tighter ones. If you accept those, judge the run by them."
     return Advice(text, (shlex.join(command),))
 
@@ -77,15 +62,12 @@ def _equipment(run: Run, other: Run) -> list[str]:
     return words
 
 
-def _unlike(baseline: Run, run: Run) -> list[str]:
-    return ["--unlike"] * any(baseline.settings[name] != run.settings[name] for name in EQUIPMENT)
-
-
 def _rounded_up(bound: float, unit: str) -> float:
     if math.isinf(bound) or (unit == "%" and bound > 0.999):
         return math.inf
     return math.ceil(bound * 1000) / 1000
 
 
-def _margin_options(margins: dict[str, float]) -> list[str]:
-    return [word for name, margin in margins.items() for word in ("--margin", f"{name}={margin:g}")]
+def _judging_options(baseline: Run, run: Run, margins: dict[str, float]) -> list[str]:
+    words = ["--unlike"] * ((baseline.ego, baseline.sensors) != (run.ego, run.sensors))
+    return words + [word for name, margin in margins.items() for word in ("--margin", f"{name}={margin:g}")]

@@ -21,6 +21,7 @@ from corner_metadrive.runs.rescoring import rescored
 from corner_metadrive.runs.run import Run
 from corner_metadrive.scenario_store import joint_hash
 from corner_metadrive.scene import BY_DEMAND
+from corner_metadrive.sim.careful import EMERGENCY_BRAKING
 
 ORIGINS = ("source", "library", "split", "seed", "histories", "p", *BY_DEMAND, "draws", "risk", "encounter", "aim")
 FEW_CLUSTERS = 10
@@ -42,8 +43,8 @@ def compare(
     """
     baseline, run = Run.open(baseline), Run.open(run)
     _require_alike(baseline, run)
-    equipment = ({name: each.settings[name] for name in EQUIPMENT} for each in (baseline, run))
-    if (changes := differences(next(equipment), next(equipment), "the baseline", "this run")) and not unlike:
+    changes = differences(_equipment(baseline), _equipment(run), "the baseline", "this run")
+    if changes and not unlike:
         raise InputError(f"These runs are not alike: {'; '.join(changes)}. {ON_PURPOSE}")
     suite = suite or suite_of_run(run if "suite" in run.settings else baseline)
     suite = (suite if isinstance(suite, Suite) else open_suite(suite)).with_margins(margin)
@@ -119,6 +120,10 @@ def differences(theirs: dict[str, Any], ours: dict[str, Any], their_name: str, o
     ]
 
 
+def _equipment(run: Run) -> dict[str, Any]:
+    return {name: run.settings[name] for name in EQUIPMENT}
+
+
 def _by_figure(settings: dict[str, Any]) -> dict[str, Any]:
     """With "ego.delay" and so on in place of their tables."""
     flat = {name: value for name, value in settings.items() if name not in EQUIPMENT}
@@ -159,6 +164,9 @@ def _comparison(
         notices += [f"{lost:,} episodes left the road or did not run, and are in no figure of how the planner drove."]
     if missed := len(episodes.filter(~pl.col("request_met"))):
         notices += [f"The generator missed {missed:,} requests. They were driven all the same, and are counted."]
+    slowed = run.ego.max_braking < EMERGENCY_BRAKING or run.ego.delay or run.ego.lag
+    if slowed and any("preventable" in check.name for check in checks):
+        notices += ["The careful driver has this vehicle's brakes, so it avoids less than the regulation's would."]
     return Comparison(
         planner=_title(run, baseline),
         baseline=_title(baseline, run) if baseline else None,
@@ -170,13 +178,14 @@ def _comparison(
         checks=tuple(checks),
         failures=tuple(failures),
         fixes=fixes,
+        equipment=run.equipment,
         notices=tuple(dict.fromkeys(notices)),
     )
 
 
 def _title(run: Run, other: Run | None) -> str:
     """The planner with its arguments, and the figures in which its vehicle and sensors differ from the other run's."""
-    ours, theirs = (_by_figure({name: each.settings[name] for name in EQUIPMENT}) for each in (run, other or run))
+    ours, theirs = _by_figure(_equipment(run)), _by_figure(_equipment(other or run))
     shown = run.settings["planner_args"] | {name: value for name, value in ours.items() if value != theirs[name]}
     arguments = ", ".join(f"{name}={value}" for name, value in shown.items())
     return f"{run.planner} ({arguments})" if arguments else run.planner

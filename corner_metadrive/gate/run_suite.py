@@ -45,7 +45,7 @@ def run_suite(
     """
     before = None if baseline is None else Run.open(baseline)
     drive_on = before is None or before.settings["drive_on"]  # an episode ends by the same rule as its baseline's
-    # A vehicle's figures are checked together with the suite's, which they may only add to.
+    # Figures of the ego are checked once they are joined to the suite's: a wheelbase may rely on its length.
     others = {name: value for name, value in options.items() if name not in EQUIPMENT}
     given, rules = RunOptions.of(others, aim="generated", drive_on=drive_on), open_suite(suite)
     keys = {name: options.get(name) for name in ("split", *WORLD_OPTIONS)}

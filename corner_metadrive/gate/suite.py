@@ -23,17 +23,8 @@ FORMAT = FORMATS["suite"]
 BUILT_IN = Path(__file__).with_name("suites")
 FILE = "suite.toml"  # in a frozen suite's folder
 MAX_DRAWS = 1000
-CHOICE = (
-    "data",
-    "split",
-    "seed",
-    "histories",
-    "scale",
-    "draws",
-    "filter",
-    "requests",
-    "designed",
-)  # what `frozen` replaces
+# What `frozen` replaces.
+CHOICE = ("data", "split", "seed", "histories", "scale", "draws", "filter", "requests", "designed")
 
 Amount = Annotated[float, Field(ge=0)]
 Count = Annotated[int, Field(ge=1)]

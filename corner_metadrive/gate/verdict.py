@@ -94,6 +94,7 @@ class Comparison:
     notices: tuple[str, ...]
     scenario_hash: str = ""
     advice: tuple[Advice, ...] = ()  # on an inconclusive verdict
+    equipment: str = ""  # the run's vehicle and sensors, in words
 
     @property
     def verdict(self) -> Verdict:
@@ -137,7 +138,7 @@ class Comparison:
     @property
     def extent(self) -> str:
         size = f"{self.episodes:,} episodes of {self.histories:,} histories in {self.clusters:,} clusters"
-        return f"{self.suite}: {size}, content hash {self.scenario_hash}."
+        return f"{self.suite}: {size}, content hash {self.scenario_hash}. {self.equipment}".strip()
 
     @property
     def header(self) -> list[str]:

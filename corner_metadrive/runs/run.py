@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from corner_metadrive.equipment import EQUIPMENT, Sensors, Vehicle
+from corner_metadrive.equipment import EQUIPMENT, Sensors, Vehicle, describe
 from corner_metadrive.errors import InputError, printable
 from corner_metadrive.runs import summary
 from corner_metadrive.runs.events import AT_FAULT, AVOIDABLE_AT_FAULT, BROKEN, COLLIDED, INEXCUSABLE, OFF_ROAD
@@ -69,12 +69,17 @@ class Run(ScenarioFolder):
 
     def __str__(self) -> str:
         """What a sweep prints."""
-        lines = [*self.notices, f"{self.planner}: {len(self.episodes)} episodes", "", summary.describe(self.episodes)]
+        lines = [*self.notices, f"{self.planner}: {len(self.episodes)} episodes", self.equipment]
+        lines += ["", summary.describe(self.episodes)]
         failed = self.episodes.filter(BROKEN).group_by("status", maintain_order=True)
         for (status,), rows in failed:
             lines += ["", f"{len(rows)} not driven ({status}). The first: {rows['error'][0]}"]
             lines += [f"  {self.replay_command(rows['episode_id'][0])}"]
         return printable("\n".join(lines))
+
+    @property
+    def equipment(self) -> str:
+        return describe(self.ego, self.sensors)
 
     def summary(self) -> pl.DataFrame:
         """What the planner met, with 95 % intervals: a row per request, the recorded futures first."""

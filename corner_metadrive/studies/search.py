@@ -37,10 +37,8 @@ SHOWN = 20  # lines of the ranking
 RANKING, RUN = "ranking.parquet", "run"
 UNFINISHED = "unfinished-search"  # holds a run for each round, so that a search resumes as a sweep does
 # For each event, the suite's metric that it raises above zero.
-GATED_BY = dict.fromkeys(EVENTS, "collision") | {
-    name: name for name in ("at_fault", "preventable", "off_road", "hard_brake")
-}
-GATED_BY |= {"at_fault_front": "at_fault", "pet_under_1s": "pet_shortfall"}
+GATED_BY = dict.fromkeys(EVENTS, "collision") | {"at_fault_front": "at_fault", "pet_under_1s": "pet_shortfall"}
+GATED_BY |= {name: name for name in ("at_fault", "preventable", "off_road", "hard_brake")}
 
 Failing = list[tuple[Scenario, float | None]]  # one for each history, the mildest first; with the p that passed below
 

@@ -25,6 +25,7 @@ from corner_metadrive.scene import DT, Scenario
 from corner_metadrive.sim.batch import Episodes
 from corner_metadrive.sim.observation import first_of
 from corner_metadrive.sim.outcome import Outcome
+from corner_metadrive.sim.resizing import resized
 from corner_metadrive.sim.rollout import roll_out
 from corner_metadrive.workers.job import Job
 from corner_metadrive.workers.watch import Watch
@@ -107,6 +108,7 @@ class Driver:
         """Drive a prepared planner, and let its faults through. Only a batched one takes several scenarios."""
         planner, options, watch = self._planner, self._options, self._watch
         assert planner is not None
+        scenarios = [resized(scenario, options.ego) for scenario in scenarios]  # as a replay gets them, for its seed
         seeds = [episode_seed(options.seed, scenario) for scenario in scenarios]
         with watch.limit(options.timeout + LOADING):
             if self._env is None:
