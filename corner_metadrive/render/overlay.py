@@ -87,12 +87,8 @@ def request_cells(footage: Footage) -> list[Cell]:
     asked = (scenario.encounter or "").replace("_", " ")
     outcome = (heading, _seconds(met), footage.rank, palette.SHARED_POINT)
     if scenario.kind == DESIGNED:
-        called = (scenario.family or scenario.name or "").replace("_", " ")
-        return [
-            ("SCENARIO", "designed", called, "white"),
-            ("DEMAND", f"{footage.threat.demand:.1f}", "m/s²", "white"),
-            outcome,
-        ]
+        demand = ("DEMAND", f"{footage.threat.demand:.1f}", "m/s²", "white")
+        return [("REQUEST", "none", "as designed", "white"), demand, outcome]
     if scenario.level is not None:
         by = "demand" if scenario.requested_rarity is None else "rarity"
         return [("REQUEST", by, asked, "white"), ("LEVEL", f"{scenario.level:.1f}", "m/s²", "white"), outcome]

@@ -13,7 +13,7 @@ from corner_metadrive.runs.events import COLLIDED, CUT_SHORT, PREVENTABLE
 from corner_metadrive.sim.outcome import careful_verdict, describe_collision
 
 MOST_PANELS = 48  # of a family
-MOST_TICKS = 13
+MOST_TICKS = 10
 WIDTH, HEIGHT = 240, 132  # pixels of a panel's cells together, at most
 CELL = (40, 22)  # pixels of one, at most
 # An episode's outcome, and what the legend says of it.

@@ -51,8 +51,18 @@ def test_the_flat_env_passes_the_checker():
         check_env(env, skip_render_check=True)
 
 
+def without_vehicle(env):
+    return gym.wrappers.FilterObservation(env, [name for name in env.observation_space if name != "vehicle"])
+
+
+def flattened_without_vehicle(env):
+    flat = gym.wrappers.FlattenObservation(env)
+    low, high = flat.observation_space.low[:-8], flat.observation_space.high[:-8]
+    return gym.wrappers.TransformObservation(flat, lambda obs: obs[:-8], gym.spaces.Box(low, high, dtype=np.float64))
+
+
 @pytest.mark.extended
-@pytest.mark.parametrize("wrap", WRAPPERS)
+@pytest.mark.parametrize("wrap", [*WRAPPERS, without_vehicle, flattened_without_vehicle])
 def test_a_saved_policy_drives_as_it_did_in_its_env(tmp_path, wrap):
     from stable_baselines3 import SAC
 

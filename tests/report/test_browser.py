@@ -1,7 +1,9 @@
 import shutil
+from contextlib import contextmanager
 
 import pytest
 
+import corner_metadrive as cm
 from corner_metadrive.gate.compare import compare
 from corner_metadrive.report.page import write_report
 from tests.report.runs import MARKUP, stored
@@ -13,13 +15,18 @@ QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"]
 
 @pytest.fixture
 def page(tmp_path):
+    run = stored(tmp_path / "run")
+    run.planner = MARKUP
+    with opened(write_report(run, compare(stored(tmp_path / "baseline", "idm-mobil"), run))) as page:
+        yield page
+
+
+@contextmanager
+def opened(report):
     """A report in Chromium. The test fails if the page logs anything, opens a dialog or asks for any other file."""
     from playwright.sync_api import sync_playwright
 
-    run = stored(tmp_path / "run")
-    run.planner = MARKUP
-    address = write_report(run, compare(stored(tmp_path / "baseline", "idm-mobil"), run)).as_uri()
-    chromium = shutil.which("chromium")
+    address, chromium = report.as_uri(), shutil.which("chromium")
     assert chromium, "This test needs chromium on the PATH."
     events, requests = [], []
     with sync_playwright() as playwright:
@@ -76,3 +83,13 @@ def test_the_table_sorts_filters_and_pages(page):
     page.select_option("#request", "p=0.1")
     page.fill("#search", "H2-")
     assert [name.removeprefix("▶ ") for name in column(page, 1)] == ["h2-p0.1-d0"]
+
+
+def test_a_cell_of_a_family_shows_its_episode():
+    scenes = cm.design("braking_leader", speed_kmh=[60, 108], braking=9, time_gap=[1, 3])
+    with opened(write_report(cm.run_scenarios(lambda obs: (0, 0), scenes, sim="batched", workers=1))) as page:
+        page.locator("#families rect.excused").first.click()
+        assert page.inner_text("#chosen") == "braking_leader-speed_kmh=60-braking=9-time_gap=1"
+        assert "The careful driver collides too" in page.inner_text("#story")
+        page.select_option("#only", "preventable")
+        assert [name[-10:] for name in column(page, 1)] == ["time_gap=3"] * 2
