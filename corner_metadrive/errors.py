@@ -21,8 +21,8 @@ def check_count(name: str, value: object, least: int = 1, most: float = sys.maxs
 
 
 def check_number(name: str, value: object, least: float, most: float, unit: str = "") -> float:
-    if not isinstance(value, Real) or isinstance(value, bool) or not least <= float(value) <= most:
-        raise InputError(f"{name} must be a number from {least:g} to {f'{most:g} {unit}'.strip()}, not {value!r}.")
+    if not isinstance(value, Real) or isinstance(value, bool) or not least <= value <= most:  # type: ignore[operator]
+        raise InputError(f"{name} must be a number from {least:g} to {f'{most:g} {unit}'.strip()}, not {value!r:.40}.")
     return float(value)
 
 

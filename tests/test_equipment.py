@@ -167,7 +167,7 @@ def test_the_flat_wrapper_scales_by_the_vehicle():
 
 
 def test_unlike_runs_are_compared_on_purpose_and_never_by_accident(tmp_path, capsys):
-    a, b, c = (tmp_path / name for name in "abc")
+    a, b, c, d = (tmp_path / name for name in "abcd")
     assert corner("test", "smoke", "-o", a, *QUICK) == 0
     late = ["test", "smoke", "--baseline", a, "--sensors", "latency=.8", "--ego", "max_braking=4", *QUICK]
     assert corner(*late, "-o", b) == 2
@@ -180,6 +180,8 @@ def test_unlike_runs_are_compared_on_purpose_and_never_by_accident(tmp_path, cap
     assert corner("compare", a, b) == 2
     assert "--unlike" in capsys.readouterr().err
     assert corner("compare", a, b, "--unlike") == 1
+    assert corner("test", "smoke", "--baseline", b, "--sensors", "range=90", "--unlike", "-o", d, *QUICK) != 2
+    assert (cm.Run(d).ego, cm.Run(d).sensors) == (cm.Run(b).ego, cm.Sensors(latency=0.8, range=90))
     # Without flags, a run has its baseline's vehicle and sensors.
     assert corner("test", "smoke", "--baseline", b, "-o", c, *QUICK) == 0
     assert cm.Run(c).episodes.drop(TIMING_COLUMNS).equals(cm.Run(b).episodes.drop(TIMING_COLUMNS))

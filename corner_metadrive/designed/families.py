@@ -1,11 +1,12 @@
 """The families, each a function of its parameters. docs/designed.md defines them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from corner_metadrive.designed.actors import ONSET, Actor
-from corner_metadrive.scene import MAX_LANES
+from corner_metadrive.scene import DURATIONS, MAX_LANES
 from corner_metadrive.sim.vehicle import FULL_BRAKING
 
 KMH = 1 / 3.6  # m/s
@@ -16,13 +17,15 @@ SIDES = {"left": 1, "right": -1}
 STEEPEST = 0.5  # a vehicle's sideways speed over its forward speed
 GAP_USED = 0.8  # of its gap, by the scripted ego as it slows down
 AFTERWARDS = 4.0  # s after everybody has settled
+NEVER = DURATIONS[1]  # s of waiting that outlast any scenario
+MOVING_OFF = 10.0  # s that a scenario goes on for, where its leader does
 QUEUE = 3  # vehicles in each lane
 QUEUE_GAP, QUEUE_TIME_GAP, STAGGER = 2.0, 1.0, 3.0  # m and s between those; m between the ends of two lanes
 
 RANGES = {  # the least and the most of each number, and its unit
     "speed_kmh": (5.0, 200.0, "km/h"), "other_kmh": (0.0, 200.0, "km/h"), "slower_kmh": (0.0, 200.0, "km/h"),
     "gap": (0.5, 500.0, "m"), "time_gap": (0.2, 20.0, "s"), "sideways": (0.1, 3.0, "m/s"),
-    "braking": (0.1, 12.0, "m/s²"), "offset": (-1.6, 1.6, "m"),
+    "braking": (0.1, 12.0, "m/s²"), "offset": (-1.6, 1.6, "m"), "waits": (0.0, NEVER, "s"),
 }  # fmt: skip
 CHOICES: dict[str, list[Any]] = {"side": list(SIDES), "other": list(SIZES), "lanes": list(range(1, MAX_LANES + 1))}
 
@@ -60,11 +63,12 @@ def cut_out(
 
 
 def braking_leader(
-    speed_kmh: float, braking: float, time_gap: float = 2.0, other: str = "car", lanes: int = 1
+    speed_kmh: float, braking: float, time_gap: float = 2.0, waits: float = NEVER, other: str = "car", lanes: int = 1
 ) -> Stage:
-    ego = _ego(speed_kmh)
-    leader = replace(_ahead_of(ego, time_gap * ego.speed, SIZES[other], ego.speed), braking=braking)
-    return _stage(lanes, replace(ego, braking=min(braking, FULL_BRAKING)), [leader])
+    ego = replace(_ego(speed_kmh), braking=min(braking, FULL_BRAKING), waits=waits if waits < NEVER else math.inf)
+    leader = replace(_ahead_of(ego, time_gap * ego.speed, SIZES[other], ego.speed), braking=braking, waits=ego.waits)
+    stage = _stage(lanes, ego, [leader])
+    return stage._replace(seconds=stage.seconds + waits + MOVING_OFF) if waits < NEVER else stage
 
 
 def standing_vehicle(

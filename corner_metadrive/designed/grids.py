@@ -86,6 +86,7 @@ def _defaults(family: str) -> dict[str, Any]:
 def _values(name: str, given: Any) -> list[Any]:
     if isinstance(given, Mapping):
         given = _range(name, given)
+    given = given.tolist() if isinstance(given, np.ndarray) else given
     values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not values:
         raise InputError(f"{name} has no value. Give one, a list or a range.")

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from corner_metadrive.errors import InputError
+from corner_metadrive.errors import InputError, printable
 from corner_metadrive.recordings.arrays import check_motion, checked_arrays, history_of
 from corner_metadrive.recordings.checks import MAX_INTERVAL
 from corner_metadrive.recordings.clipset import PAST
@@ -29,6 +29,7 @@ def scenario_from_arrays(
     """
     if not isinstance(name, str) or not name.strip():
         raise InputError(f"{ORIGIN} takes the scenario's name first, such as 'truck cuts in', not {name!r:.60}.")
+    name = printable(name)
     t, xy, boxes, edges = checked_arrays(times, positions, sizes, lane_edges, ORIGIN)
     steps = np.diff(t)
     if not (len(steps) and ((steps > 0) & (steps <= MAX_INTERVAL + 1e-9)).all() and t[0] <= 1e-9):

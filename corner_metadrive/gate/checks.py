@@ -55,6 +55,8 @@ def against_baseline(
     for name, (label, events) in COUNTS.items():
         if math.isfinite(margins[name]):
             new = pl.any_horizontal(event & ~_mask(before, event) for event in events)
+            if name == "new_stranded":  # stopping short of a crash that the baseline had is no loss
+                new &= _mask(before, GOT_THROUGH)
             counted = after.filter(new & ~(unproven & by_limits))
             checks.append(_count(name, label, cases(counted, replay), margins[name]))
     if unproven.sum() <= MOST * len(after):
@@ -152,6 +154,8 @@ def _story(row: dict[str, Any]) -> str:
         return f"{row['status']}: {row['error']}"
     if row["off_road"]:
         return f"left the road at {row['duration']:.2f} s"
+    if row["collision"] == "none":
+        return f"covered only {row['progress_ratio']:.0%} of the way"
     escape = "" if row["avoidable"] else ", no escape found"
     when = f"at {row['contact_time']:.2f} s ({row['fault_rule']}{escape})"
     return f"{describe_collision(row)}, {when}; {careful_verdict(row)}"

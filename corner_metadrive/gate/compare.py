@@ -168,8 +168,8 @@ def _comparison(
     if slowed and any("preventable" in check.name for check in checks):
         notices += ["The careful driver has this vehicle's brakes, so it avoids less than the regulation's would."]
     return Comparison(
-        planner=_title(run, baseline),
-        baseline=_title(baseline, run) if baseline else None,
+        planner=run.title(baseline),
+        baseline=baseline.title(run) if baseline else None,
         suite=run.settings.get("suite", {}).get("name", "sweep"),
         scenario_hash=joint_hash(episodes["scenario_hash"]),
         episodes=len(episodes),
@@ -181,11 +181,3 @@ def _comparison(
         equipment=run.equipment,
         notices=tuple(dict.fromkeys(notices)),
     )
-
-
-def _title(run: Run, other: Run | None) -> str:
-    """The planner with its arguments, and the figures in which its vehicle and sensors differ from the other run's."""
-    ours, theirs = _by_figure(_equipment(run)), _by_figure(_equipment(other or run))
-    shown = run.settings["planner_args"] | {name: value for name, value in ours.items() if value != theirs[name]}
-    arguments = ", ".join(f"{name}={value}" for name, value in shown.items())
-    return f"{run.planner} ({arguments})" if arguments else run.planner

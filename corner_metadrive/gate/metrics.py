@@ -15,6 +15,7 @@ from corner_metadrive.runs.events import (
     IS_DESIGNED,
     OFF_ROAD,
     PREVENTABLE,
+    STRANDED,
 )
 from corner_metadrive.scene import DURATIONS
 from corner_metadrive.sim.observation import FASTEST
@@ -73,8 +74,9 @@ METRICS = {
 COUNTS = {
     "new_avoidable_at_fault": ("new at-fault collisions", (AT_FAULT, AVOIDABLE_AT_FAULT)),
     "new_preventable": ("new collisions that the careful driver avoids", (PREVENTABLE,)),
+    "new_stranded": ("new losses of half the progress in a designed scenario", (STRANDED,)),
     "new_off_road": ("new departures from the road", (OFF_ROAD,)),
 }
 MARGINS = {name: metric.margin for name, metric in METRICS.items()} | dict.fromkeys(COUNTS, 0.0)
-MARGINS["new_preventable"] = math.inf
+MARGINS |= dict.fromkeys(("new_preventable", "new_stranded"), math.inf)
 LIMITS = {"avoidable_at_fault": 0.0, "off_road": 0.0, "lost_progress": 0.25}  # the last, so that stopping does not pass

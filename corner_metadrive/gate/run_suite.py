@@ -12,7 +12,7 @@ from corner_metadrive.errors import InputError
 from corner_metadrive.gate.baseline import check_data, data_hash, shared_recipe
 from corner_metadrive.gate.blocks import choose_requests, design_scenarios
 from corner_metadrive.gate.compare import compare, hold_to_limits
-from corner_metadrive.gate.frozen import frozen_content, is_run, open_suite, record_of, suite_file
+from corner_metadrive.gate.frozen import frozen_content, is_built_in, is_run, open_suite, record_of, suite_file
 from corner_metadrive.gate.output import as_text, withdraw_verdict, write_verdict
 from corner_metadrive.gate.suite import Suite, read_toml
 from corner_metadrive.gate.verdict import Comparison
@@ -48,6 +48,8 @@ def run_suite(
     # Figures of the ego are checked once they are joined to the suite's: a wheelbase may rely on its length.
     others = {name: value for name, value in options.items() if name not in EQUIPMENT}
     given, rules = RunOptions.of(others, aim="generated", drive_on=drive_on), open_suite(suite)
+    if before is not None and is_built_in(suite):  # so that a flag changes one figure, and the baseline's others stay
+        rules = rules.model_copy(update={name: before.settings[name] for name in EQUIPMENT})
     keys = {name: options.get(name) for name in ("split", *WORLD_OPTIONS)}
     keys |= {"data": _data_folder(given, rules), "scale": scale}
     keys = {name: value for name, value in keys.items() if value is not None}
@@ -129,6 +131,8 @@ def _stored(rules: Suite, baseline: Run | None, record: dict[str, Any], origin: 
     notices = []
     if baseline and rules.data and rules.requests:
         notices = check_data(Path(rules.data), record["data_as_written"], baseline)
+    if baseline and record["built_in"] and rules.recipe().keys() - record["recipe"].keys() - {"scale"}:
+        notices += [f"{record['name']} has changed since the baseline, whose scenarios stand. A new one tests more."]
     folders = dict.fromkeys(Path(each).resolve() for each in (baseline and baseline.path, rules.frozen) if each)
     content, *others = map(frozen_content, folders)
     if others and others[0].settings != content.settings:

@@ -20,7 +20,7 @@ CELL = (40, 22)  # pixels of one, at most
 OUTCOMES = {
     "through": "no collision",
     "better": "no collision, though the careful driver has one",
-    "excused": "a collision, and the careful driver has one too",
+    "excused": "a collision, where the careful driver has one too or only gets past",
     "preventable": "a collision that the careful driver avoids",
     "lost": "left the road, or did not run",
 }

@@ -13,6 +13,7 @@ from corner_metadrive.render import palette
 from corner_metadrive.report import charts
 from corner_metadrive.report.families import OUTCOMES, families_of
 from corner_metadrive.report.playback import playable
+from corner_metadrive.runs.events import PREVENTABLE
 from corner_metadrive.runs.folder import REPORT
 from corner_metadrive.runs.run import Run
 from corner_metadrive.runs.summary import PERCENTILE, at_cap, median_rarity
@@ -62,7 +63,7 @@ COLUMNS = {
     "rear_tet": ("Rear TET (s)", 2),
     "careful_driver_avoids": ("Careful driver gets through", None),
 }
-FILTERED_BY = ("request", "request_met", "hard_brake", "error", "rarity_is_bound")
+FILTERED_BY = ("request", "request_met", "hard_brake", "error", "rarity_is_bound", "preventable")
 
 
 def write_report(run: Run | str | Path, comparison: Comparison | None = None) -> Path:
@@ -126,7 +127,7 @@ def _data(run: Run, named: set[str]) -> dict[str, Any]:
     ranked = run.worst(len(run.episodes))
     ranks = pl.DataFrame({"episode_id": ranked}, schema={"episode_id": str}).with_row_index("rank")
     table = run.episodes.join(ranks, "episode_id", "left", maintain_order="left").sort("rank", maintain_order=True)
-    table = table.with_columns(percentile=pl.when(~at_cap(table)).then(PERCENTILE))
+    table = table.with_columns(percentile=pl.when(~at_cap(table)).then(PERCENTILE), preventable=PREVENTABLE)
     rough = pl.when("rarity_is_bound").then("rarity").otherwise(pl.col("rarity").round_sig_figs(2))
     table = table.with_columns(rarity=rough).select(*COLUMNS, *FILTERED_BY).with_columns(pl.col(pl.Float64).round(3))
     gap = uuid.uuid4().hex  # where the page puts an episode's id into a command

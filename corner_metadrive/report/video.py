@@ -47,9 +47,10 @@ def render_video(
     run = Run.open(run)
     episode = episode or _worst(run)
     episodes = [_sibling(run, episode, request) for request in p] if p else [episode]
-    panels = [footage_of(run, name) for name in episodes]
-    if versus is not None:
-        panels += [_same_scenario(run, Run.open(versus), name) for name in episodes]
+    other = None if versus is None else Run.open(versus)
+    panels = [footage_of(run, name, other) for name in episodes]
+    if other is not None:
+        panels += [_same_scenario(run, other, name) for name in episodes]
     marks = {"-by-p": p, "-versus": versus, f"-{view}": view != "chase"}
     default = run.path / VIDEOS / f"{episode}{''.join(mark for mark, used in marks.items() if used)}.mp4"
     return write_video(Path(out or default), panels, view=view, **picture)
@@ -124,12 +125,12 @@ def _worst(run: Run) -> str:
     return worst[0]
 
 
-def footage_of(run: Run, episode: str) -> Footage:
+def footage_of(run: Run, episode: str, beside: Run | None = None) -> Footage:
     outcome = run.outcome(episode)
     if outcome is None:
         reason = run.row(episode)["error"]
         raise InputError(f"{episode} of {run.path} was not driven ({reason}), so it has no track. Choose another.")
-    return Footage.of(run.scenario(episode), outcome, f"{run.planner} · {episode}", caption(run.notices))
+    return Footage.of(run.scenario(episode), outcome, f"{run.title(beside)} · {episode}", caption(run.notices))
 
 
 def _sibling(run: Run, episode: str, p: float) -> str:
@@ -150,5 +151,5 @@ def _same_scenario(run: Run, other: Run, episode: str) -> Footage:
             f"{episode} is not the same scenario in {run.path} and {other.path}. "
             "Run both planners on one suite, or sweep both with the same data and options."
         )
-    footage = footage_of(other, episode)
+    footage = footage_of(other, episode, run)
     return replace(footage, title=f"{footage.title} · {other.path.name}") if other.planner == run.planner else footage

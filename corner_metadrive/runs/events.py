@@ -12,7 +12,9 @@ COLLIDED = (col("collision") != "none").fill_null(False)
 GOT_THROUGH = ~(CUT_SHORT | COLLIDED)
 AT_FAULT = col("at_fault").fill_null(False)
 AVOIDABLE_AT_FAULT = AT_FAULT & col("avoidable").fill_null(False)
-PREVENTABLE = COLLIDED & col("careful_driver_avoids").fill_null(False)
+# Getting past a cut-in by braking too late to be caught by it is luck, and a planner that brakes sooner is no worse.
+PREVENTABLE = COLLIDED & (col("careful_driver_avoids") & ~col("careful_driver_got_past")).fill_null(False)
+STRANDED = IS_DESIGNED & GOT_THROUGH & (col("progress_ratio") < 0.5).fill_null(False)
 # In a designed scenario it is the planner's task to keep clear, whoever the rules blame.
 INEXCUSABLE = PREVENTABLE & (AT_FAULT | IS_DESIGNED)
 

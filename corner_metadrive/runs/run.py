@@ -81,6 +81,16 @@ class Run(ScenarioFolder):
     def equipment(self) -> str:
         return describe(self.ego, self.sensors)
 
+    def title(self, beside: "Run | None" = None) -> str:
+        """The planner with its arguments, and where its vehicle and sensors differ from another run's."""
+        shown, other = dict(self.settings["planner_args"]), beside or self
+        for ours, theirs in ((self.ego, other.ego), (self.sensors, other.sensors)):
+            shown |= {
+                f"{ours.KEY}.{name}": value for name, value in vars(ours).items() if value != getattr(theirs, name)
+            }
+        arguments = ", ".join(f"{name}={value}" for name, value in shown.items())
+        return f"{self.planner} ({arguments})" if arguments else self.planner
+
     def summary(self) -> pl.DataFrame:
         """What the planner met, with 95 % intervals: a row per request, the recorded futures first."""
         return summary.summarise(self.episodes)
@@ -135,10 +145,12 @@ class Run(ScenarioFolder):
         """What earlier tables lack follows from their scenarios. Their egos were as recorded, and saw everything."""
         scenarios = (each for file in self.scenario_files() for each in read_scenarios(file))
         rules, rows = {name: self.settings[name] for name in ("traffic", "drive_on")}, []
-        for scenario, collided in zip(scenarios, self.episodes.select(COLLIDED).to_series(), strict=True):
-            asked = collided or scenario.kind == DESIGNED
-            avoids = Episodes([scenario], **rules).careful_driver_avoids(0) if asked else None
-            rows.append(request_columns(scenario) | {"careful_driver_avoids": avoids})
+        hits = self.episodes.select(pl.when(COLLIDED).then("witness")).to_series()
+        for scenario, hit in zip(scenarios, hits, strict=True):
+            careful = dict.fromkeys(("careful_driver_avoids", "careful_driver_got_past"))
+            if hit or scenario.kind == DESIGNED:
+                careful = Episodes([scenario], **rules).as_the_careful_driver(0, hit)
+            rows.append(request_columns(scenario) | careful)
         known = self.episodes.drop("history")  # it was -1 for every history from outside a library
         added = episode_table(rows).select(name for name in rows[0] if name not in known.columns)
         self.episodes = known.hstack(added).select(*SCHEMA)

@@ -10,7 +10,7 @@ from corner_metadrive.equipment import PERFECT_SENSORS, RECORDED_EGO, Sensors, V
 from corner_metadrive.errors import InputError
 from corner_metadrive.options import check_options
 from corner_metadrive.scene import DESIGNED, DT, MAX_LANES, Flags, Floats, History, Scenario, to_frames
-from corner_metadrive.sim.careful import CarefulDriver
+from corner_metadrive.sim.careful import CarefulDriver, cut_in_behind
 from corner_metadrive.sim.escape import Crash, Driven, certain_crash
 from corner_metadrive.sim.observation import OTHERS, desired_speed, fill_rows
 from corner_metadrive.sim.outcome import Outcome, assess
@@ -190,11 +190,11 @@ class Episodes:
         scenario = self.scenarios[episode]
         outcome = assess(scenario, driven, crash, bool(self.off_road[episode]), int(self._clipped[episode]))
         if crash or scenario.kind == DESIGNED:
-            outcome.metrics["careful_driver_avoids"] = self.careful_driver_avoids(episode)
+            outcome.metrics.update(self.as_the_careful_driver(episode, crash.other if crash else None))
         return outcome
 
-    def careful_driver_avoids(self, episode: int) -> bool:
-        """Whether that driver gets through the scenario from its start, in this vehicle and traffic.
+    def as_the_careful_driver(self, episode: int, hit: int | None = None) -> dict[str, bool | None]:
+        """The columns on how that driver does from the start, in this vehicle and traffic. The ego `hit` that row.
 
         It has eyes, and not the sensors. But where vehicles hide others from those, they do so from it too.
         """
@@ -203,7 +203,11 @@ class Episodes:
         driver = CarefulDriver()
         while not alone.done[0]:
             alone.step(driver.act_batch(alone.observe()))
-        return not alone.terminated[0]
+        avoids, poses = not alone.terminated[0], alone.poses(0)
+        got_past = (
+            None if hit is None else avoids and cut_in_behind(poses[0], poses[hit], alone.scenarios[0].history.road)
+        )
+        return {"careful_driver_avoids": avoids, "careful_driver_got_past": got_past}
 
     def _driven(self, episode: int) -> Driven:
         history, end = self.scenarios[episode].history, int(self.ends[episode])

@@ -11,7 +11,7 @@ import numpy as np
 
 from corner_metadrive.compiled import helper, kernel
 from corner_metadrive.risk.yardstick import braking_for
-from corner_metadrive.scene import DT, Flags, Floats, History, Ints, to_frames
+from corner_metadrive.scene import DT, Flags, Floats, History, Ints, Road, to_frames
 from corner_metadrive.sim.contact import is_in_lane, lane_at
 from corner_metadrive.sim.observation import OTHERS, ROW_LENGTH, ROW_WIDTH
 from corner_metadrive.sim.poses import HEADING, VX, VY, X, Y
@@ -79,6 +79,13 @@ class CarefulDriver:
         return actions
 
 
+def cut_in_behind(ego: Floats, other: Floats, road: Road) -> bool:
+    """From two tracks of x and y: whether a vehicle that began ahead, in another lane, came in behind the ego."""
+    in_lane = road.lane_of(other[:, Y]) == road.lane_of(ego[:, Y])
+    ahead = other[:, X] > ego[:, X]
+    return bool(ahead[0] and not in_lane[0] and in_lane[-1] and not ahead[-1])
+
+
 @kernel
 def _drive(
     egos: Floats, vehicles: Floats, others: Floats, valid: Flags, lane_edges: Floats, lanes: Ints,
@@ -91,7 +98,7 @@ def _drive(
         if starting:
             leaving = (ego[Y] - _centre(edges, lane_at(ego[Y], edges))) * ego[VY] > 0
             own[LANE], own[PEDAL] = lane_at(ego[Y] + leaving * INTENT * ego[VY], edges), 0.0
-        lane, emergency = int(own[LANE]), 0.0
+        lane, emergency, crowded = int(own[LANE]), 0.0, False
         for row in range(len(cars)):
             if starting or not seen[row]:
                 memory[row, HOME] = math.nan
@@ -104,6 +111,7 @@ def _drive(
         for row in range(len(cars)):
             if seen[row]:
                 emergency = max(emergency, _emergency_braking(ego, cars[row], memory[row], edges, lane, time))
+                crowded |= _crowds(ego, cars[row], memory[row], edges, lane)
 
         ring, slot = leaders[episode], round(time / DT) % LATE
         for earlier in range(LATE if starting else 0):
@@ -112,7 +120,7 @@ def _drive(
             _ordinary(ego, desired_speeds[episode], ring[slot]), own[PEDAL] - EMERGENCY_BRAKING / BUILD_UP * DT
         )
         _note_leader(ring[slot], ego, cars, memory, leader, uncovered, 0.0)
-        actions[episode, 0] = own[PEDAL] = min(wanted, -emergency) if emergency else wanted
+        actions[episode, 0] = own[PEDAL] = min(wanted, -emergency) if emergency or crowded else wanted
 
         preview = PREVIEW + slowness(vehicles[episode], ego[VX])
         left = (_centre(edges, lane) - ego[Y]) * preview / (CENTRING + preview)
@@ -192,14 +200,26 @@ def _alarm(memory: Floats, danger_at: float) -> None:
 
 
 @helper
+def _in_the_way(ego: Floats, car: Floats, memory: Floats, edges: Floats, lane: int) -> bool:
+    """Whether a vehicle is ahead, and in the lane or noticed to be coming into it."""
+    towards = (_centre(edges, lane) - car[Y]) * car[VY] > 0 and abs(car[VY]) > STEADY
+    coming = towards and memory[NOTICED_AT] < math.inf and abs(memory[HOME] - lane) == 1
+    return car[X] > ego[X] and (coming or is_in_lane(car[Y], car[ROW_WIDTH] / 2, edges, lane))
+
+
+@helper
+def _crowds(ego: Floats, car: Floats, memory: Floats, edges: Floats, lane: int) -> bool:
+    """Whether a vehicle is too near for it to speed up, even before ordinary driving has taken that in."""
+    return _gap(ego, car) < STANDING_GAP + TIME_GAP * ego[VX] and _in_the_way(ego, car, memory, edges, lane)
+
+
+@helper
 def _emergency_braking(ego: Floats, car: Floats, memory: Floats, edges: Floats, lane: int, time: float) -> float:
     """For this step. It ends once the vehicle is passed or has left, or is no slower."""
     share = (time + DT / 2 - memory[BRAKES_AT]) / BUILD_UP
     if share <= 0:
         return 0.0
-    coming = (_centre(edges, lane) - car[Y]) * car[VY] > 0 and abs(car[VY]) > STEADY
-    in_the_way = car[X] > ego[X] and (coming or is_in_lane(car[Y], car[ROW_WIDTH] / 2, edges, lane))
-    if not in_the_way or ego[VX] <= car[VX]:
+    if not _in_the_way(ego, car, memory, edges, lane) or ego[VX] <= car[VX]:
         memory[BRAKES_AT] = math.inf
         return 0.0
     return EMERGENCY_BRAKING * min(share, 1.0)

@@ -32,7 +32,7 @@ SCHEMA: dict[str, type] = {
     "percentile_high": float, "encounter": str, "witness": int, "collision": str, "rear_collision": bool,
     "contact_time": float, "closing_speed": float, "impact_speed": float, "at_fault": bool, "fault_rule": str,
     "avoidable": bool, "escape": str, "careful_driver_avoids": bool,
-    "off_road": bool, "hard_brake": bool, "hard_brake_time": float,
+    "careful_driver_got_past": bool, "off_road": bool, "hard_brake": bool, "hard_brake_time": float,
     "later_brake_time": float, "min_acceleration": float, "rear_tet": float, "rear_tet_time": float, "min_ttc": float,
     "min_gap": float, "progress": float, "progress_ratio": float, "overspeed": float, "max_jerk": float,
     "max_lateral_acceleration": float, "lateral_travel": float, "straddle_time": float, "clipped_actions": int,
@@ -139,6 +139,8 @@ def describe_collision(row: Mapping[str, Any]) -> str:
 
 
 def careful_verdict(row: Mapping[str, Any]) -> str:
+    if row["careful_driver_got_past"]:
+        return "the careful driver only gets past before it cuts in"
     return "the careful driver " + ("avoids it" if row["careful_driver_avoids"] else "collides too")
 
 

@@ -54,6 +54,12 @@ def test_a_braking_leader_stops_and_stays():
     assert velocities(scene)[1, :, 0].min() > -1e-9
 
 
+def test_a_leader_that_waits_drives_off_again():
+    (scene,) = cm.design("braking_leader", speed_kmh=36, braking=5, waits=4)
+    speeds = velocities(scene)[1, :, 0]
+    assert ((speeds < 1e-9).sum() * DT, speeds[-1]) == pytest.approx((4, 10))
+
+
 def test_a_standing_vehicle_starts_as_far_off_as_it_is_asked_to():
     (scene,) = cm.design("standing_vehicle", speed_kmh=126, time_gap=15, offset=-1)
     assert (gap(scene, 0, 1), scene.duration, scene.positions[1, 0, 1]) == pytest.approx((525, 29, 0.75))

@@ -33,11 +33,11 @@ preventable = 0
 """
 
 
-class Late(cm.IDMMobil):
+class Late(cm.CarefulDriver):
     def act_batch(self, obs):
         actions = super().act_batch(obs)
         if not obs["time"].any():
-            self.queue = [np.zeros(len(actions))] * 45
+            self.queue = [np.zeros(len(actions))] * 8
         self.queue.append(actions[:, 0].copy())
         actions[:, 0] = self.queue.pop(0)
         return actions
@@ -51,6 +51,18 @@ class Weak(cm.CarefulDriver):
 class BlindOnTheRight(cm.CarefulDriver):
     def act_batch(self, obs):
         return super().act_batch(obs | {"valid": obs["valid"] & (obs["others"][..., 1] > obs["ego"][:, 1:2] - 1.5)})
+
+
+class Harder(cm.CarefulDriver):
+    def act_batch(self, obs):
+        return super().act_batch(obs) * [1.15, 1]
+
+
+class NeverMovesOff(cm.IDMMobil):
+    def act_batch(self, obs):
+        actions = super().act_batch(obs)
+        actions[obs["ego"][:, 2] < 0.5, 0] = -1.0
+        return actions
 
 
 class Stops:
@@ -89,6 +101,12 @@ def test_late_weak_blind_and_timid_planners_fail_r157(planner, check):
         assert sum(family.failures for family in families_of(run.episodes)) == len(comparison.failures)
 
 
+def test_a_planner_that_brakes_harder_than_the_careful_driver_passes_though_cut_ins_catch_it():
+    run, comparison = cm.run_suite("r157", Harder, **OPTIONS)
+    assert comparison.verdict == "pass"
+    assert run.episodes["careful_driver_got_past"].any()
+
+
 def test_against_a_baseline_r157_allows_no_new_collision_that_the_careful_driver_avoids(careful):
     assert "new_preventable" in failed(cm.run_suite("r157", Weak, baseline=careful[0], **OPTIONS)[1])
 
@@ -101,6 +119,7 @@ def test_regression_fails_a_planner_that_drops_standing_vehicles():
     assert "new_avoidable_at_fault" in failed(comparison)
     assert run.episodes.filter(family="standing_vehicle")["at_fault"].sum() > 20
     assert "preventable_designed" in failed(cm.run_suite(baseline.path, DropsStanding, **OPTIONS)[1])
+    assert "new_stranded" in failed(cm.run_suite("regression", NeverMovesOff, baseline=baseline, **OPTIONS)[1])
     assert cm.run_suite(baseline.path, "careful-driver", **OPTIONS)[1].verdict == "pass"
 
 

@@ -76,6 +76,20 @@ def test_a_cut_in_is_a_danger_only_once_the_ttc_is_under_2_s():
     assert braking_begins(outcome) == pytest.approx(1 + (4 - 2) + 0.75, abs=0.02)
 
 
+def test_it_does_not_speed_up_into_a_slow_cut_in_that_it_has_braked_for():
+    (outcome,) = driven(cm.design("cut_in", speed_kmh=60, slower_kmh=10, gap=7, sideways=0.5))
+    assert outcome.metrics["collision"] == "none"
+
+
+def test_getting_past_a_cut_in_is_told_from_braking_for_it():
+    past, ahead = cm.design("cut_in", speed_kmh=100, slower_kmh=36, gap=[5, 50], sideways=0.5)
+    rows = [play(past, brake(4, start=1, seconds=2.5)).metrics, play(ahead).metrics]
+    assert [(row["careful_driver_avoids"], row["careful_driver_got_past"]) for row in rows] == [
+        (True, True),
+        (True, False),
+    ]
+
+
 def test_it_holds_its_speed_past_a_vehicle_that_only_wanders():
     (outcome,) = driven([scenario(Car(), Car(x=45, lane=1, speed=20, to_lane=0.91, change=2))])
     assert outcome.metrics["min_acceleration"] == 0
@@ -99,4 +113,5 @@ def test_every_collision_says_whether_it_would_have_avoided_it():
 def test_the_column_is_what_the_planner_does_in_any_batch(seeds, traffic):
     episodes = Episodes(list(map(busy_scene, seeds)), traffic=traffic, drive_on=True)
     roll_out(episodes, cm.CarefulDriver().act_batch)
-    assert list(map(episodes.careful_driver_avoids, range(len(seeds)))) == (~episodes.terminated).tolist()
+    columns = [episodes.as_the_careful_driver(episode)["careful_driver_avoids"] for episode in range(len(seeds))]
+    assert columns == (~episodes.terminated).tolist()

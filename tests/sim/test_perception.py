@@ -89,7 +89,7 @@ def test_a_leader_hides_a_car_until_it_moves_over():
 @given(st.integers(0, 500))
 def test_metrics_use_the_truth(seed):
     sensed, true = (play(busy_scene(seed), **equipment).metrics for equipment in ({"sensors": POOR}, {}))
-    assert sensed | {"careful_driver_avoids": None} == true | {"careful_driver_avoids": None}
+    assert all(sensed[name] == true[name] for name in true if not name.startswith("careful_driver"))
 
 
 def test_a_place_in_a_batch_keeps_nothing_of_its_last_episode():

@@ -12,7 +12,7 @@
     collision: (row) => (cells.collision[row] ?? "none") !== "none",
     at_fault: (row) => cells.at_fault[row],
     avoidable: (row) => cells.avoidable[row],
-    preventable: (row) => FILTERS.collision(row) && cells.careful_driver_avoids[row],
+    preventable: (row) => cells.preventable[row],
     off_road: (row) => cells.off_road[row],
     hard_brake: (row) => cells.hard_brake[row],
     missed: (row) => cells.request_met[row] === false,
