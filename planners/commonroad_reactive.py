@@ -16,8 +16,8 @@ from commonroad_rp.state import ReactivePlannerState
 from commonroad_rp.utility import config
 from commonroad_rp.utility.utils_coordinate_system import CoordinateSystem
 
+from corner_metadrive import adapting
 from corner_metadrive.export.commonroad import lanelets
-from corner_metadrive.planning import adapting
 
 STEP = 0.04  # s
 REPLAN = 0.3  # s, its default

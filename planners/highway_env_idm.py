@@ -12,7 +12,7 @@ from highway_env.road.road import Road, RoadNetwork
 from highway_env.vehicle.behavior import IDMVehicle
 from highway_env.vehicle.controller import ControlledVehicle
 
-from corner_metadrive.planning import adapting
+from corner_metadrive import adapting
 
 STEP = 0.04  # s
 REACH = 5000.0  # m of road each way
