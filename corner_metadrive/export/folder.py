@@ -14,10 +14,8 @@ from corner_metadrive.runs.run import Run
 from corner_metadrive.storage import atomic, require_vacant
 
 FORMATS = ("scenarionet", "openscenario", "commonroad", "csv")
-EXTRAS = {
-    "openscenario": "scenariogeneration",
-    "commonroad": "commonroad",
-}  # the module that each format's extra brings
+# The module that each format's extra brings.
+EXTRAS = {"openscenario": "scenariogeneration", "commonroad": "commonroad"}
 
 
 def export_run(

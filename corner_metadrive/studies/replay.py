@@ -15,8 +15,8 @@ from corner_metadrive.workers.job import make_job
 
 SHOWN = (
     "status", "duration", "collision", "contact_time", "impact_speed", "at_fault", "fault_rule", "avoidable", "escape",
-    "careful_driver_avoids", "off_road", "hard_brake", "min_acceleration", "pet", "percentile", "min_ttc", "min_gap",
-    "encounter", "progress",
+    "careful_driver_avoids", "careful_driver_got_past", "off_road", "hard_brake", "min_acceleration", "pet",
+    "percentile", "min_ttc", "min_gap", "encounter", "progress",
 )  # fmt: skip
 
 
