@@ -12,7 +12,7 @@ demo: .venv/.package
 test: .venv/.test
 	$(BIN)/pytest
 
-# These also need chromium, g++ and unshare on the PATH.
+# These also need chromium, firefox, g++ and unshare on the PATH.
 test-extended: .venv/.dev $(A39) data/asam/openscenarioxml/.done data/asam/opendrive/.done test-outside
 	$(BIN)/pytest -m extended
 

@@ -38,6 +38,7 @@ _NAMES = {
     "Library": "library.library",
     "IDMMobil": "planning.idm_mobil",
     "CarefulDriver": "sim.careful",
+    "log": "planning.logbook",
     "Flat": "planning.flat",
     "Run": "runs.run",
     "sweep": "studies.sweep",

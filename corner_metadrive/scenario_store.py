@@ -71,7 +71,7 @@ def scenario_bytes(scenarios: Iterable[Scenario]) -> bytes:
 
 
 def read_scenarios(source: Path | bytes) -> list[Scenario]:
-    return [_scenario(row) for row in read_table(source).iter_rows(named=True)]
+    return [scenario_of(row) for row in read_table(source).iter_rows(named=True)]
 
 
 def content_hash(scenarios: Iterable[Scenario]) -> str:
@@ -152,7 +152,8 @@ def _looks_recorded(row: dict[str, Any]) -> bool:
     return row["id"] >= 0 and row["p"] is None and row.get("level") is None
 
 
-def _scenario(row: dict[str, Any]) -> Scenario:
+def scenario_of(row: dict[str, Any]) -> Scenario:
+    """From one row of a stored table."""
     history = History(
         from_bytes(row["past_positions"], HISTORY_STATES, 2),
         from_bytes(row["past_velocities"], HISTORY_STATES, 2),

@@ -4,6 +4,7 @@ SI units. Positions are box centres. x runs along the road, 0 at the ego at the 
 """
 
 import hashlib
+import math
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -251,10 +252,11 @@ class Scenario:
         if self.kind == DESIGNED and (words := re.sub(r"[^\w.=+]+", "-", self.name or "").strip("-.=+")):
             return words.encode()[:LONGEST_ID].decode(errors="ignore")
         name = f"h{self.history.id}" if self.history.id >= 0 else f"x{self.history.key >> 32:08x}"
-        request = self.kind if self.p is None else f"p{float(self.p)!r}-d{self.draw}"
-        if self.requested and self.level is not None:
+        request = self.kind if self.p is None else f"p{short_p(self.p)}-d{self.draw}"
+        if self.requested and self.requested[0] != "p":
             request = "{}{:.12g}-d{}".format(*self.requested, self.draw)
-        return "-".join(filter(None, (name, request, self.encounter, None if self.risk == DEFAULT_RISK else self.risk)))
+        measure = None if self.risk == DEFAULT_RISK or self.physical else self.risk
+        return "-".join(filter(None, (name, request, self.encounter, measure)))
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -276,6 +278,11 @@ class Scenario:
         if self.physical:
             return self.sound and abs(self.value - self.target) <= PHYSICAL_TOLERANCE
         return self.sound and meets(self.p, self.realized)
+
+
+def short_p(p: float) -> str:
+    """With as many decimals as give four digits of the distance to 0 or 1: 0.8312, but 0.99995."""
+    return repr(round(float(p), 3 - math.floor(math.log10(min(p, 1 - p) or 1))))
 
 
 def meets(p: float, realized: float) -> bool:

@@ -1,5 +1,6 @@
 """The commands that drive a planner and give no verdict. They import the heavy parts only when called."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import Annotated, Any
@@ -67,6 +68,10 @@ def replay(
     timeout: Annotated[float | None, Option(metavar="SECONDS", help="The run's own by default.")] = None,
     debug: Annotated[bool, Option("--debug", help="Drive in this process, so that breakpoints work.")] = False,
     out: Annotated[Path | None, Option("--out", "-o", metavar="RUN", help="Keep the replay, to render it.")] = None,
+    within: Annotated[
+        Path | None,
+        Option("--in", metavar="FOLDER", exists=True, file_okay=False, help="Find and run the planner there."),
+    ] = None,
     **options: Any,
 ) -> None:
     """Drive one episode of a run again, and show it beside the stored result."""
@@ -75,6 +80,9 @@ def replay(
     from corner_metadrive.studies import replay as replays
 
     stored, arguments = Run.open(run), options.get("planner_args", {})
+    if within is not None:
+        out = out and out.expanduser().absolute()
+        os.chdir(within)
     episode = options.get("episode") or next(iter(stored.worst(1)), stored.episodes["episode_id"][0])
     rows, traceback = {"stored": stored.row(episode)}, stored.traceback(episode)
     if planner is None and stored.settings["planner_command"] in BUILT_IN:

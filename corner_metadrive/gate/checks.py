@@ -10,12 +10,13 @@ import polars as pl
 
 from corner_metadrive.gate.metrics import COUNTS, METRICS
 from corner_metadrive.gate.statistics import BoundedMean, bounded_means
-from corner_metadrive.gate.verdict import DID_NOT_RUN, Case, Check, Verdict
+from corner_metadrive.gate.verdict import DID_NOT_RUN, Case, Check, Verdict, worst_first
 from corner_metadrive.runs.events import (
     AT_FAULT,
     BROKEN,
     COLLIDED,
     CUT_SHORT,
+    FAILURE,
     GOT_THROUGH,
     INEXCUSABLE,
     OFF_ROAD,
@@ -26,7 +27,6 @@ from corner_metadrive.sim.outcome import careful_verdict, describe_collision
 from corner_metadrive.stats import mean_of
 
 Replay = Callable[[str], str]  # from an episode's id to its command
-FAILURE = CUT_SHORT | AT_FAULT
 FEW = 0.02  # of the episodes, or one: a baseline that lost no more still stands, and a failure there is new
 MOST = 0.5
 ROUNDING = 1e-4  # a change in a metric that is smaller than this is none
@@ -37,10 +37,9 @@ def against_limits(episodes: pl.DataFrame, limits: dict[str, float], replay: Rep
 
 
 def failures(episodes: pl.DataFrame, limits: dict[str, float]) -> pl.DataFrame:
-    """The episodes to list, those that decide first. Where the careful driver sets the level, fault does not matter."""
+    """The episodes to list. Where the careful driver sets the level, fault does not matter."""
     by_careful_driver = "preventable" in _gated(limits)
-    failed = episodes.filter(CUT_SHORT | (PREVENTABLE if by_careful_driver else AT_FAULT | INEXCUSABLE))
-    return failed.sort(~BROKEN, ~(CUT_SHORT | PREVENTABLE), maintain_order=True)
+    return episodes.filter(CUT_SHORT | (PREVENTABLE if by_careful_driver else AT_FAULT | INEXCUSABLE))
 
 
 def against_baseline(
@@ -91,8 +90,10 @@ def fixed(before: pl.DataFrame, *after: pl.DataFrame) -> pl.DataFrame:
 
 
 def cases(episodes: pl.DataFrame, replay: Replay) -> tuple[Case, ...]:
-    rows = episodes.iter_rows(named=True)
-    return tuple(Case(row["episode_id"], _story(row), replay(row["episode_id"])) for row in rows)
+    return worst_first(
+        Case(row["episode_id"], _story(row), replay(row["episode_id"]), row["severity"], row["status"] == "ok")
+        for row in episodes.iter_rows(named=True)
+    )
 
 
 def _limit_checks(episodes: pl.DataFrame, limits: dict[str, float], replay: Replay) -> list[Check]:

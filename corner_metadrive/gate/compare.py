@@ -1,5 +1,6 @@
 """Judging a finished run: against a baseline on the same scenarios, or against absolute limits."""
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,12 +14,14 @@ from corner_metadrive.gate import checks as gate_checks
 from corner_metadrive.gate.advice import advise
 from corner_metadrive.gate.frozen import open_suite, suite_of_run
 from corner_metadrive.gate.suite import Suite
-from corner_metadrive.gate.verdict import Case, Check, Comparison
+from corner_metadrive.gate.verdict import BaselineRun, Case, Check, Comparison, worst_first
 from corner_metadrive.options import WORLD_OPTIONS
 from corner_metadrive.risk.measures import RISKS
-from corner_metadrive.runs.events import CUT_SHORT
+from corner_metadrive.runs.events import COLLIDED, CUT_SHORT, FAILURE
+from corner_metadrive.runs.patterns import Pattern, find_patterns
 from corner_metadrive.runs.rescoring import rescored
 from corner_metadrive.runs.run import Run
+from corner_metadrive.runs.situations import not_held
 from corner_metadrive.scenario_store import joint_hash
 from corner_metadrive.scene import BY_DEMAND
 from corner_metadrive.sim.careful import EMERGENCY_BRAKING
@@ -65,7 +68,7 @@ def compare(
     if changes:
         notices += [f"These runs are unlike on purpose: {'; '.join(changes)}."]
     if not drove_on:
-        unjudged = len(run.episodes.filter(gate_checks.FAILURE & ~after.select(gate_checks.FAILURE).to_series()))
+        unjudged = len(run.episodes.filter(FAILURE & ~after.select(FAILURE).to_series()))
         later = f" This run has {unjudged:,} later failures, which are not judged." * bool(unjudged)
         notices += [
             "A run that stopped with its scripts says nothing of what came after, so both are judged up to there, "
@@ -167,7 +170,9 @@ def _comparison(
     slowed = run.ego.max_braking < EMERGENCY_BRAKING or run.ego.delay or run.ego.lag
     if slowed and any("preventable" in check.name for check in checks):
         notices += ["The careful driver has this vehicle's brakes, so it avoids less than the regulation's would."]
+    failures = worst_first(failures)
     return Comparison(
+        patterns=_patterns(run, baseline, failures),
         planner=run.title(baseline),
         baseline=baseline.title(run) if baseline else None,
         suite=run.settings.get("suite", {}).get("name", "sweep"),
@@ -176,8 +181,21 @@ def _comparison(
         histories=episodes["history"].n_unique(),
         clusters=episodes["cluster"].n_unique(),
         checks=tuple(checks),
-        failures=tuple(failures),
+        failures=failures,
         fixes=fixes,
         equipment=run.equipment,
         notices=tuple(dict.fromkeys(notices)),
+        baseline_run=None if baseline is None else _where(baseline, run),
+        not_held=tuple(not_held(episodes)),
     )
+
+
+def _patterns(run: Run, baseline: Run | None, failures: tuple[Case, ...]) -> tuple[Pattern, ...]:
+    failed = run.episodes["episode_id"].is_in([case.episode_id for case in failures])
+    what = "crashes" if run.episodes.filter(failed).select(COLLIDED.all()).item() else "failures"
+    at_risk = None if baseline is None else baseline.episodes.select(~FAILURE).to_series()
+    return tuple(find_patterns(run.episodes, failed, what if baseline is None else f"new {what}", "suite", at_risk))
+
+
+def _where(baseline: Run, run: Run) -> BaselineRun:
+    return BaselineRun(os.path.relpath(baseline.path.resolve(), run.path.resolve()), baseline.manifest["checksum"])

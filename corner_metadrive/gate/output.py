@@ -9,7 +9,7 @@ from pathlib import Path
 from junitparser import Error, Failure, JUnitXml, TestCase, TestSuite
 
 from corner_metadrive.errors import printable
-from corner_metadrive.gate.verdict import Case, Comparison
+from corner_metadrive.gate.verdict import Case, Comparison, grouped
 from corner_metadrive.runs.folder import SUMMARY, holds_our_summary
 from corner_metadrive.storage import write_whole
 from corner_metadrive.text_table import text_table
@@ -18,18 +18,28 @@ ON_SCREEN, IN_FILES = 10, 200  # episodes in a list; verdict.json has them all
 
 
 def as_text(comparison: Comparison) -> str:
-    lines = [comparison.not_run, ""] if comparison.not_run else []
-    lines += [*comparison.notices, comparison.extent, "", text_table(comparison.header, comparison.rows)]
+    lead = [*filter(None, [comparison.not_run]), *_patterns(comparison)]
+    lines = [*lead, ""] if lead else []
+    lines += [
+        *comparison.notices,
+        *_not_held(comparison),
+        comparison.extent,
+        "",
+        text_table(comparison.header, comparison.rows),
+    ]
     for title, cases in _sections(comparison):
         lines += ["", f"{title}:", *(f"  {line}" for line in _listed(cases, ON_SCREEN))]
-    return printable("\n".join([*lines, "", comparison.headline, *_advised(comparison)]))
+    # The strongest pattern again, since the first lines have scrolled away by now.
+    return printable("\n".join([*lines, "", *_patterns(comparison)[:1], comparison.headline, *_advised(comparison)]))
 
 
 def as_markdown(comparison: Comparison) -> str:
     def row(cells: Iterable[str]) -> str:
         return f"| {' | '.join(cells)} |"
 
-    lines = [f"### {_escaped(comparison.headline)}", "", _escaped(comparison.extent), ""]
+    lines = [f"### {_escaped(comparison.headline)}", ""]
+    lines += [line for text in _patterns(comparison) for line in (f"**{_escaped(text)}**", "")]
+    lines += [_escaped(comparison.extent), ""]
     for advice in comparison.advice:
         lines += [_escaped(advice.text), "", *(f"    {line}" for line in "\n".join(advice.commands).splitlines()), ""]
     lines += [row(comparison.header), row(["---", *["--:"] * (len(comparison.header) - 1)])]
@@ -38,7 +48,12 @@ def as_markdown(comparison: Comparison) -> str:
         # An indented block, which no text inside it can close.
         block = "\n".join(_listed(cases, IN_FILES)).splitlines()
         lines += ["", f"#### {title}", "", *(f"    {line}" for line in block)]
-    lines += ["", "#### Notes", "", *(f"- {_escaped(notice)}" for notice in comparison.notices)]
+    lines += [
+        "",
+        "#### Notes",
+        "",
+        *(f"- {_escaped(notice)}" for notice in (*comparison.notices, *_not_held(comparison))),
+    ]
     return printable("\n".join(lines)) + "\n"
 
 
@@ -46,6 +61,8 @@ def as_junit(comparison: Comparison) -> bytes:
     """A test case for each check. An inconclusive one is an error, since CI shows skipped tests as green."""
     suite = TestSuite(printable(f"corner {comparison.suite}"))
     suite.add_property("planner", printable(comparison.planner))
+    for number, text in enumerate(_patterns(comparison), 1):
+        suite.add_property(f"pattern {number}", text)
     for check, cells in zip(comparison.checks, comparison.rows, strict=True):
         case = TestCase(check.name, suite.name)
         figures = ", ".join(
@@ -53,8 +70,14 @@ def as_junit(comparison: Comparison) -> bytes:
         )
         case.system_out = printable("\n".join([figures, *comparison.notices]))
         if check.verdict != "pass":
-            result = (Failure if check.verdict == "fail" else Error)(f"{check.label}: {figures}", check.verdict)
-            lines = [comparison.headline, *_advised(comparison), *_listed(check.cases, IN_FILES)]
+            message = " ".join([*_patterns(comparison)[:1], f"{check.label}: {figures}"])
+            result = (Failure if check.verdict == "fail" else Error)(message, check.verdict)
+            lines = [
+                *_patterns(comparison),
+                comparison.headline,
+                *_advised(comparison),
+                *_listed(check.cases, IN_FILES),
+            ]
             result.text = printable("\n".join(lines))
             case.result = [result]
         suite.add_testcase(case)
@@ -95,6 +118,14 @@ def withdraw_verdict(folder: Path | None, junit: Path | None, reason: str) -> No
         write_whole(junit, _xml(suite))
 
 
+def _patterns(comparison: Comparison) -> list[str]:
+    return [pattern.text for pattern in comparison.patterns]
+
+
+def _not_held(comparison: Comparison) -> list[str]:
+    return [f"Situations that no episode held: {', '.join(comparison.not_held)}."] if comparison.not_held else []
+
+
 def _advised(comparison: Comparison) -> list[str]:
     return [line for each in comparison.advice for line in (each.text, *(f"  {command}" for command in each.commands))]
 
@@ -110,8 +141,11 @@ def _sections(comparison: Comparison) -> list[tuple[str, Sequence[Case]]]:
 
 
 def _listed(cases: Sequence[Case], most: int) -> list[str]:
-    lines = [line for case in cases[:most] for line in (f"{case.episode_id}: {case.what}", f"  {case.replay}")]
-    return lines + [f"and {len(cases) - most:,} more, in the run's verdict.json"] * (len(cases) > most)
+    groups, lines = grouped(cases), []
+    for case, *alike in groups[:most]:
+        lines += [f"{case.episode_id}{f' and {len(alike):,} like it' * bool(alike)}: {case.what}", f"  {case.replay}"]
+    rest = sum(map(len, groups[most:]))
+    return lines + [f"and {rest:,} more, in the run's verdict.json"] * bool(rest)
 
 
 def _escaped(text: str) -> str:

@@ -1,8 +1,9 @@
 """What a gate decided, and why."""
 
 import math
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -10,11 +11,13 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 
 from corner_metadrive.errors import InputError
 from corner_metadrive.runs.folder import VERDICT
+from corner_metadrive.runs.patterns import Pattern
 from corner_metadrive.storage import write_whole
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
 DID_NOT_RUN = "did_not_run"  # the name of a check
+NUMBERS = re.compile(r"0x[0-9a-f]+|[-+]?\d[\d.]*(e[-+]?\d+)?")
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,29 @@ class Case:
     episode_id: str
     what: str
     replay: str  # a shell command
+    severity: float | None = None  # m/s
+    driven: bool = True
+
+
+def worst_first(cases: Iterable[Case]) -> tuple[Case, ...]:
+    """Those that did not run, and then by severity."""
+    return tuple(sorted(cases, key=lambda case: (case.driven, -(case.severity or 0.0))))
+
+
+def grouped(cases: Iterable[Case]) -> list[list[Case]]:
+    """Errors that differ only in their numbers go together. Every other case stands alone."""
+    groups: dict[object, list[Case]] = {}
+    for case in cases:
+        groups.setdefault(case if case.driven else NUMBERS.sub("", case.what), []).append(case)
+    return list(groups.values())
+
+
+@dataclass(frozen=True)
+class BaselineRun:
+    """Where the report finds the baseline's tracks."""
+
+    folder: str  # from the judged run's, so that the two may move together
+    checksum: str  # of its manifest
 
 
 @dataclass(frozen=True)
@@ -82,6 +108,7 @@ def overall(checks: Iterable[Check]) -> Verdict:
 class Comparison:
     """A run judged against a baseline run, or, if `baseline` is None, against a suite's absolute limits."""
 
+    patterns: tuple[Pattern, ...] = field(default=(), kw_only=True)  # of its failures, the strongest first
     planner: str
     baseline: str | None  # the baseline's planner
     suite: str
@@ -89,12 +116,14 @@ class Comparison:
     histories: int
     clusters: int
     checks: tuple[Check, ...]
-    failures: tuple[Case, ...]  # episodes that did not run, then at-fault collisions and departures from the road
+    failures: tuple[Case, ...]  # episodes that did not run, then the others by severity
     fixes: tuple[Case, ...]  # failures of the baseline that are gone
     notices: tuple[str, ...]
     scenario_hash: str = ""
     advice: tuple[Advice, ...] = ()  # on an inconclusive verdict
     equipment: str = ""  # the run's vehicle and sensors, in words
+    baseline_run: BaselineRun | None = None
+    not_held: tuple[str, ...] = ()  # situations that the suite says nothing of
 
     @property
     def verdict(self) -> Verdict:

@@ -12,6 +12,7 @@ import numpy as np
 
 from corner_metadrive.equipment import Vehicle
 from corner_metadrive.errors import InputError
+from corner_metadrive.planning.logbook import log_values
 from corner_metadrive.planning.protocol import BadAction, Observation
 from corner_metadrive.planning.waypoints import Clock, Trajectory
 from corner_metadrive.scene import DT, History
@@ -84,6 +85,7 @@ class Program:
             raise BadAction(f"The program ended with exit code {self.close()} without answering.")
         with suppress(ValueError):
             if isinstance(answer := json.loads(line), dict):
+                log_values(answer.get("log") or {})
                 return answer
         self.close()
         raise BadAction(f"The program wrote {line[:200]!r}, which is not a JSON object. Send logs to standard error.")

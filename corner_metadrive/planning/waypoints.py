@@ -9,6 +9,7 @@ from scipy.interpolate import CubicSpline
 
 from corner_metadrive.equipment import Vehicle
 from corner_metadrive.errors import InputError
+from corner_metadrive.planning.logbook import log_plan
 from corner_metadrive.planning.protocol import Observation, Planner, numbers, refusal
 from corner_metadrive.scene import Floats, History
 from corner_metadrive.sim.steering import PREVIEW, pursue, slowness
@@ -29,6 +30,7 @@ class Trajectory:
             points = np.vstack([[0.0, *obs["ego"][:2]], points])
         if len(points) < 2 or points[0, 0] < 0 or (np.diff(points[:, 0]) <= 0).any():
             raise refusal(answer, EXPECTED)
+        log_plan(points)
         self._start = np.asarray(obs["time"]).item()
         self._spline = CubicSpline(points[:, 0], points[:, 1:])
         self._end = points[-1, 0]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from corner_metadrive.equipment import PERFECT_SENSORS, Sensors
 from corner_metadrive.exposure import one_in
 from corner_metadrive.render import palette
 from corner_metadrive.risk.demand import Threat, rating_of, threat_in
@@ -15,8 +16,11 @@ from corner_metadrive.risk.measures import risk_named
 from corner_metadrive.risk.pet import Pet, min_pet
 from corner_metadrive.risk.yardstick import MOST_DEMAND
 from corner_metadrive.scene import DESIGNED, DT, HISTORY_STRIDE, STOPPED, Floats, Scenario, to_frames
+from corner_metadrive.sim.contact import clearances
 from corner_metadrive.sim.outcome import Outcome, describe_collision
+from corner_metadrive.sim.planner_view import PlannerView
 from corner_metadrive.sim.poses import poses
+from corner_metadrive.sim.sightings import sightings
 
 BRAKING = -0.8  # m/s²; brake lights are on below this
 DASH, DASH_PERIOD = 6.0, 18.0  # m, as on a German motorway
@@ -34,17 +38,36 @@ class Footage:
     title: str = ""
     note: str = ""  # where the traffic came from
     reach: tuple[float, float] | None = None  # m that a top view shows behind and ahead, if panels share a scale
+    view: PlannerView | None = None
+    sensors: Sensors = PERFECT_SENSORS
 
     @classmethod
-    def of(cls, scenario: Scenario, outcome: Outcome | None = None, title: str = "", note: str = "") -> "Footage":
-        """What was driven, or with no outcome the script itself."""
+    def of(cls, scenario: Scenario, outcome: Outcome | None = None, **details: Any) -> "Footage":
+        """What was driven, or with no outcome the script itself. `details` are the title, the note and the sensors."""
         if outcome is None:
-            return cls(scenario, poses(scenario), title=title, note=note)
-        return cls(scenario, poses(scenario, outcome.ego, outcome.others), outcome.ego, outcome.metrics, title, note)
+            return cls(scenario, poses(scenario), **details)
+        driven = poses(scenario, outcome.ego, outcome.others)
+        return cls(scenario, driven, outcome.ego, outcome.metrics, view=outcome.view, **details)
+
+    @cached_property
+    def sightings(self) -> Floats | None:
+        """The poses as the sensors gave them, NaN where they did not. None for perfect ones."""
+        return None if self.sensors == PERFECT_SENSORS else sightings(self.scenario, self.sensors, self.poses)
 
     @property
     def last(self) -> int:
         return self.poses.shape[1] - 1
+
+    @property
+    def row(self) -> Mapping[str, Any]:
+        """Of an episode that has ended, as is `track`."""
+        assert self.metrics is not None
+        return self.metrics
+
+    @property
+    def track(self) -> Floats:
+        assert self.ego is not None
+        return self.ego
 
     @property
     def scripted(self) -> Floats:
@@ -89,7 +112,7 @@ class Footage:
     @cached_property
     def demand(self) -> str:
         """The scenario's demand and its rarity, in words."""
-        demand, rarity, is_bound, _ = rating_of(self.scenario)
+        demand, rarity, is_bound, _ = rating_of(self.scenario, self.threat)
         amount = "No brake would do" if demand >= MOST_DEMAND else f"Demand {demand:.1f} m/s²"
         if rarity is None:
             return amount
@@ -139,6 +162,18 @@ class Footage:
     def subjects(self) -> list[int]:
         """The vehicles that a camera keeps in view."""
         return [0] if self.witness is None else [0, self.witness]
+
+    @cached_property
+    def counterpart(self) -> int:
+        """The witness or, with none, the vehicle that comes closest."""
+        if self.witness:
+            return self.witness
+        offsets = self.poses[1:, :, :2] - self.poses[0, :, :2]
+        return 1 + int(np.hypot(offsets[..., 0], offsets[..., 1]).min(axis=1).argmin())
+
+    def gap_to(self, vehicle: int) -> Floats:
+        """The distance between its body and the ego's, in each frame."""
+        return clearances(self.poses, self.scenario.sizes, vehicle)
 
     def colour(self, vehicle: int) -> str:
         return palette.EGO if vehicle == 0 else palette.WITNESS if vehicle == self.witness else palette.OTHER

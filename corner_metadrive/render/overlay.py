@@ -1,14 +1,13 @@
 """What is written over a view: the ego's state, the request and what was met, and the marks of the encounter."""
 
-from collections.abc import Callable
-
 import numpy as np
 from PIL import Image, ImageDraw
 
 from corner_metadrive.render import palette
 from corner_metadrive.render.footage import BRAKING, Footage
 from corner_metadrive.render.lettering import plate, stamp, tag, text
-from corner_metadrive.scene import DESIGNED, DT, Floats
+from corner_metadrive.render.planner_marks import Project, draw_plan, draw_sightings, write_log
+from corner_metadrive.scene import DESIGNED, DT
 
 # Lengths are in units, which are pixels in a picture of about 1070 x 600.
 MARGIN, CELL, CARD_HEIGHT = 12, 108, 66
@@ -16,7 +15,6 @@ NAMED_WITHIN = 70.0  # m ahead of the ego
 MUTED, ALARM, DARK = "#aab6c4", "#ff8a7a", "#1a1a1a"
 
 Cell = tuple[str, str, str, str]  # heading, value, remark, the value's colour
-Project = Callable[[Floats], Floats]
 
 
 def unit_of(size: tuple[int, int]) -> float:
@@ -40,21 +38,30 @@ def write_overlay(picture: Image.Image, footage: Footage, index: int) -> None:
             stamp(picture, title, (width - margin - demand.width) / 2, below, (0.5, 0))
 
     x = margin
-    legend = [("ego", palette.EGO), ("PET witness" if footage.scenario.level is None else "threat", palette.WITNESS)]
-    for name, colour in legend[: len(footage.subjects)]:
-        piece = tag(name, 12 * unit, colour)
+    for name, colour, ink in _legend(footage):
+        piece = tag(name, 12 * unit, colour, ink)
         stamp(picture, piece, x, height - margin, (0, 1))
         x += piece.width + margin / 2
     if footage.note:
         stamp(picture, tag(footage.note, 12 * unit, room=width - x - margin), width - margin, height - margin, (1, 1))
+    free = write_log(picture, footage, index, margin, height - margin - 25 * unit, unit)
     if index == footage.last and footage.ending:
         banner = tag(footage.ending, 17 * unit, palette.CONTACT, room=width - 2 * margin)
-        stamp(picture, banner, width / 2, height - 44 * unit, (0.5, 1))
+        stamp(picture, banner, width / 2, free - 7 * unit, (0.5, 1))
+
+
+def _legend(footage: Footage) -> list[tuple[str, str, str]]:
+    other = "in contact" if footage.collided else "threat" if footage.follows_threat else "PET witness"
+    legend = [("ego", palette.EGO, "white"), (other, palette.WITNESS, "white")][: len(footage.subjects)]
+    legend += [("plan", palette.PLAN, DARK)] * bool(footage.view and len(footage.view.waypoints))
+    return legend + [("as sensed", palette.SENSED, DARK)] * (footage.sightings is not None)
 
 
 def write_marks(picture: Image.Image, footage: Footage, index: int, project: Project) -> None:
     """Name the shared point, with a stopwatch that runs from one vehicle's passing to the other's, and mark contact."""
     unit = unit_of(picture.size)
+    draw_sightings(picture, footage, index, project, unit)
+    draw_plan(picture, footage, index, project, unit)
     if (point := footage.shared_point) is not None:
         verge = footage.scenario.history.road.lane_edges[-1] + 1.0  # the name stands there, clear of the traffic
         start, end = project(np.array([[*point, 0.0], [point[0], verge, 0.0]]))
@@ -73,10 +80,12 @@ def write_marks(picture: Image.Image, footage: Footage, index: int, project: Pro
 
 def state_cells(footage: Footage, index: int) -> list[Cell]:
     speed, acceleration = footage.motion[0, index]
+    # That of the step into this frame, as the acceleration is.
+    asked = f" · asked {footage.view.command_at(index - 1)[0]:+z.1f}" if footage.view and index else ""
     return [
         ("TIME", f"{index * DT:.2f} s", "", "white"),
         ("SPEED", f"{speed:.1f}", f"m/s · {speed * 3.6:.0f} km/h", "white"),
-        ("ACCELERATION", f"{acceleration:+z.1f}", "m/s²", ALARM if acceleration < BRAKING else "white"),
+        ("ACCELERATION", f"{acceleration:+z.1f}", f"m/s²{asked}", ALARM if acceleration < BRAKING else "white"),
     ]
 
 

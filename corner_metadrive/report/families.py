@@ -13,9 +13,9 @@ from corner_metadrive.runs.events import COLLIDED, CUT_SHORT, PREVENTABLE
 from corner_metadrive.sim.outcome import careful_verdict, describe_collision
 
 MOST_PANELS = 48  # of a family
-MOST_TICKS = 10
+LETTER, LINE = 6.5, 13  # pixels of a label
 WIDTH, HEIGHT = 240, 132  # pixels of a panel's cells together, at most
-CELL = (40, 22)  # pixels of one, at most
+CELL = (56, 22)  # pixels of one, at most
 # An episode's outcome, and what the legend says of it.
 OUTCOMES = {
     "through": "no collision",
@@ -45,9 +45,10 @@ class Axis(NamedTuple):
     label: str
     values: list[str]
 
-    @property
-    def ticks(self) -> list[tuple[int, str]]:
-        return list(enumerate(self.values))[:: math.ceil(len(self.values) / MOST_TICKS)]
+    def ticks(self, pitch: float, upright: bool = False) -> list[tuple[int, str]]:
+        """As many as fit. A name, such as a vehicle's kind, is never left out."""
+        room = LINE if upright else LETTER * (max(map(len, self.values)) + 0.5)
+        return list(enumerate(self.values))[:: 1 if self.values[0].isalpha() else math.ceil(room / pitch)]
 
 
 @dataclass(frozen=True)

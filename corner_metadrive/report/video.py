@@ -130,7 +130,8 @@ def footage_of(run: Run, episode: str, beside: Run | None = None) -> Footage:
     if outcome is None:
         reason = run.row(episode)["error"]
         raise InputError(f"{episode} of {run.path} was not driven ({reason}), so it has no track. Choose another.")
-    return Footage.of(run.scenario(episode), outcome, f"{run.title(beside)} · {episode}", caption(run.notices))
+    title = f"{run.title(beside)} · {episode}"
+    return Footage.of(run.scenario(episode), outcome, title=title, note=caption(run.notices), sensors=run.sensors)
 
 
 def _sibling(run: Run, episode: str, p: float) -> str:
@@ -146,10 +147,11 @@ def _sibling(run: Run, episode: str, p: float) -> str:
 
 
 def _same_scenario(run: Run, other: Run, episode: str) -> Footage:
-    if other.row(episode)["scenario_hash"] != run.row(episode)["scenario_hash"]:
+    alike = other.episodes.filter(scenario_hash=run.row(episode)["scenario_hash"])["episode_id"]  # ids may differ
+    if not len(alike):
         raise InputError(
             f"{episode} is not the same scenario in {run.path} and {other.path}. "
             "Run both planners on one suite, or sweep both with the same data and options."
         )
-    footage = footage_of(other, episode, run)
+    footage = footage_of(other, alike[0], run)
     return replace(footage, title=f"{footage.title} · {other.path.name}") if other.planner == run.planner else footage

@@ -79,9 +79,10 @@ def is_followed(history: History) -> bool:
     return bool(((lane == lane[0]) & (x < x[0]) & (gap < CLOSE_BEHIND * speed)).any())
 
 
-def rating_of(scenario: Scenario) -> Rating:
+def rating_of(scenario: Scenario, threat: Threat | None = None) -> Rating:
+    """`threat` is the scenario's, if it is known already."""
     history, positions, exposure = scenario.history, scenario.positions, scenario.exposure
-    threat = threat_in(history, positions)
+    threat = threat or threat_in(history, positions)
     kind = threat_kind(history, positions, threat)
     if exposure is None or not (exposure.is_telling and scenario.ranked):
         return Rating(threat.demand, None, None, kind)

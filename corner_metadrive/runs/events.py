@@ -11,6 +11,7 @@ CUT_SHORT = BROKEN | OFF_ROAD  # such an episode has no PET, and must never pass
 COLLIDED = (col("collision") != "none").fill_null(False)
 GOT_THROUGH = ~(CUT_SHORT | COLLIDED)
 AT_FAULT = col("at_fault").fill_null(False)
+FAILURE = CUT_SHORT | AT_FAULT
 AVOIDABLE_AT_FAULT = AT_FAULT & col("avoidable").fill_null(False)
 # Getting past a cut-in by braking too late to be caught by it is luck, and a planner that brakes sooner is no worse.
 PREVENTABLE = COLLIDED & (col("careful_driver_avoids") & ~col("careful_driver_got_past")).fill_null(False)

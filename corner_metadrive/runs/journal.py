@@ -16,21 +16,21 @@ from corner_metadrive.options import RunOptions
 from corner_metadrive.runs import folder as run_folder
 from corner_metadrive.runs.inputs import Input, changed_meanwhile
 from corner_metadrive.runs.rows import Result, episode_table, with_unique_ids
-from corner_metadrive.runs.run import EPISODES, JOURNAL, MANIFEST, TRACKS_SCHEMA, part_name
-from corner_metadrive.scenario_store import read_scenarios, scenario_bytes, to_bytes, write_scenarios, write_table
+from corner_metadrive.runs.run import EPISODES, JOURNAL, MANIFEST, part_name
+from corner_metadrive.runs.tracks import TRACKS_SCHEMA, stored_track
+from corner_metadrive.scenario_store import read_scenarios, scenario_bytes, write_scenarios, write_table
 from corner_metadrive.storage import write_manifest
 
-_SETUP = """
+_TRACKS = ", ".join(TRACKS_SCHEMA)
+_EPISODES = f"CREATE TABLE IF NOT EXISTS episodes (part, place, json, aimed, {_TRACKS}, PRIMARY KEY (part, place));"
+_SETUP = f"""
     PRAGMA locking_mode = EXCLUSIVE;  -- keeps a second sweep out, and lets the log work on network drives
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
     CREATE TABLE IF NOT EXISTS settings (json TEXT);
     CREATE TABLE IF NOT EXISTS notices (text TEXT PRIMARY KEY);
     CREATE TABLE IF NOT EXISTS inputs (kind TEXT, name BLOB, digest TEXT, PRIMARY KEY (kind, name, digest));
-    CREATE TABLE IF NOT EXISTS episodes (
-        part INTEGER, place INTEGER, json TEXT, ego BLOB, others BLOB, traceback TEXT, aimed BLOB,
-        PRIMARY KEY (part, place)
-    );
+    {_EPISODES}
 """
 
 
@@ -66,7 +66,8 @@ class Journal:
         if not overwrite and (folder / MANIFEST).exists():
             raise InputError(f"Another sweep has just written {folder}. Choose another folder, or give --overwrite.")
         # In this order, a kill at any point leaves a journal that is either the old run's or starts afresh.
-        database.executescript("BEGIN; DELETE FROM notices; DELETE FROM inputs; DELETE FROM episodes; COMMIT;")
+        afresh = f"DROP TABLE episodes; {_EPISODES}"  # another release's may have other columns
+        database.executescript(f"BEGIN; DELETE FROM notices; DELETE FROM inputs; {afresh} COMMIT;")
         # A start that drove nothing is no obstacle to a corrected command. The same command keeps its scenarios.
         if overwrite or not stored or json.loads(stored[0]) != settings:
             with database:
@@ -109,16 +110,16 @@ class Journal:
     def add(self, part: int, results: Iterable[tuple[int, Result]]) -> None:
         with self._database:
             for place, result in results:
-                tracks = (None if track is None else to_bytes(track) for track in (result.ego, result.others))
+                track = stored_track(result.driven, result.traceback)
                 aimed = result.aimed and scenario_bytes([result.aimed])
-                values = (part, place, json.dumps(result.row), *tracks, result.traceback, aimed)
-                self._database.execute("INSERT INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?)", values)
+                values = (part, place, json.dumps(result.row), aimed, *track.values())
+                self._database.execute(f"INSERT INTO episodes VALUES ({', '.join('?' * len(values))})", values)
 
     def add_notice(self, text: str) -> None:
         with self._database:
             self._database.execute("INSERT OR IGNORE INTO notices VALUES (?)", [printable(text)])
 
-    def finish(self, parts: int, notices: Sequence[str]) -> None:
+    def finish(self, parts: int, notices: Sequence[str], working_folder: Path) -> None:
         """Write the run's files, a part at a time. Doing so twice does no harm."""
         inputs = self._inputs()
         self._vouch("; ".join(f"the file {name} has changed" for name in changed_meanwhile(inputs)[:4]))
@@ -128,11 +129,12 @@ class Journal:
         write_table(self.folder / EPISODES, with_unique_ids(pl.concat(tables, rechunk=True)))
         noted = [text for (text,) in self._database.execute("SELECT text FROM notices ORDER BY text")]
         content = {"settings": self._settings, "parts": [len(rows) for rows in tables], "planner_inputs": inputs}
+        content["working_folder"] = str(working_folder)
         files = [part_name(kind, part) for kind in ("scenarios", "tracks") for part in range(parts)]
         write_manifest(self.folder, "run", content | to_manifest([*notices, *noted]), [EPISODES, *files])
 
     def _finish_part(self, part: int) -> pl.DataFrame:
-        query = "SELECT json, aimed, ego, others, traceback FROM episodes WHERE part = ? ORDER BY place"
+        query = f"SELECT json, aimed, {_TRACKS} FROM episodes WHERE part = ? ORDER BY place"
         rows, aimed, *tracks = zip(*self._database.execute(query, [part]), strict=True)
         write_table(self.folder / part_name("tracks", part), pl.DataFrame(tracks, TRACKS_SCHEMA, orient="col"))
         if any(aimed):

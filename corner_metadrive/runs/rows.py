@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from corner_metadrive.scenario_store import scenario_hash
-from corner_metadrive.scene import Floats, Scenario
+from corner_metadrive.scene import Scenario
 from corner_metadrive.sim import outcome
 
 TIMING_COLUMNS = ("planner_step_ms", "planner_max_step_ms")  # the only ones that differ when a run is repeated
@@ -28,8 +28,7 @@ class Result:
     """One episode, driven or failed."""
 
     row: dict[str, Any]
-    ego: Floats | None = None  # as in `Outcome`
-    others: Floats | None = None
+    driven: outcome.Outcome | None = None  # for its tracks
     traceback: str | None = None
     aimed: Scenario | None = None  # replaces the scenario that was handed out
 

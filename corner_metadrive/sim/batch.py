@@ -20,7 +20,15 @@ from corner_metadrive.sim.poses import COLUMNS, HEADING, VX, VY, X, Y, poses_of,
 from corner_metadrive.sim.reactive import react_all
 from corner_metadrive.sim.resizing import resized
 from corner_metadrive.sim.rules import CRASH_PENALTY, advance, drive, put_ego
-from corner_metadrive.sim.vehicle import FIGURES, REWARD, TRACK_COLUMNS, figures_of
+from corner_metadrive.sim.vehicle import (
+    COMMANDED_PEDAL,
+    COMMANDED_STEERING,
+    FIGURES,
+    REWARD,
+    STEERING,
+    TRACK_COLUMNS,
+    figures_of,
+)
 
 
 class Episodes:
@@ -180,6 +188,10 @@ class Episodes:
     def poses(self, episode: int) -> Floats:
         """x, y and heading of every vehicle so far: (vehicles, frames, 3)."""
         return poses_of(self.states[episode, : self.frames[episode] + 1, : self._vehicles[episode]])
+
+    def commands(self, episode: int) -> Floats:
+        """So far, as `PlannerView` has them."""
+        return self.tracks[episode, 1 : self.frames[episode] + 1][:, [COMMANDED_PEDAL, COMMANDED_STEERING, STEERING]]
 
     def outcome(self, episode: int) -> Outcome:
         if not self.done[episode]:

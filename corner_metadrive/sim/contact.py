@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from corner_metadrive.compiled import helper, kernel
 from corner_metadrive.scene import Floats
 from corner_metadrive.sim.poses import HEADING, X, Y
@@ -64,6 +66,19 @@ def clearance(a: Box, b: Box) -> float:
     """The distance between two boxes: 0 if they touch or overlap, which is when none of their four axes parts them."""
     from_a, from_b = gaps(a, b), gaps(b, a)
     return min(from_a[2], from_b[2]) if max(max(from_a[0], from_a[1]), max(from_b[0], from_b[1])) > 0 else 0.0
+
+
+@kernel
+def clearances(poses: Floats, sizes: Floats, vehicle: int) -> Floats:
+    """Between the ego and one vehicle, in each frame of `poses` (vehicles, frames, 3)."""
+    distances = np.empty(poses.shape[1])
+    for frame in range(len(distances)):
+        ours, theirs = poses[0, frame], poses[vehicle, frame]
+        ego = ours[0], ours[1], ours[2], sizes[0, 0] / 2, sizes[0, 1] / 2
+        distances[frame] = clearance(
+            ego, (theirs[0], theirs[1], theirs[2], sizes[vehicle, 0] / 2, sizes[vehicle, 1] / 2)
+        )
+    return distances
 
 
 @kernel

@@ -7,16 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from corner_metadrive.risk.demand import rating_of
+from corner_metadrive.risk.demand import rating_of, threat_in
 from corner_metadrive.risk.encounter import encounter_type
 from corner_metadrive.risk.measures import risk_named
 from corner_metadrive.risk.pet import Pet, min_pet
+from corner_metadrive.risk.situation import side_of, situation_of, size_of
 from corner_metadrive.scene import DEFAULT_RISK, DT, Floats, Scenario
 from corner_metadrive.sim.escape import Crash, Driven, Escape, find_escape
 from corner_metadrive.sim.fault import classify_collision
 from corner_metadrive.sim.metrics import MOTION, PROXIMITY, motion, proximity
 from corner_metadrive.sim.observation import desired_speed
+from corner_metadrive.sim.planner_view import PlannerView
 from corner_metadrive.sim.poses import LAG
+from corner_metadrive.sim.vehicle import SPEED
 
 LEAST_DISTANCE = 2.0  # m: progress in a standing jam is not a ratio of two tiny numbers
 
@@ -27,11 +30,15 @@ SCHEMA: dict[str, type] = {
     "requested_encounter": str, "request_met": bool, "target": float, "generated_value": float,
     "generated_percentile": float, "generated_percentile_low": float, "generated_percentile_high": float,
     "requested_rarity": float, "requested_demand": float, "demand": float, "rarity": float, "rarity_is_bound": bool,
-    "threat": str,
+    "threat": str, "ego_speed": float, "lanes": int, "follower_time_gap": float, "threat_vehicle": int,
+    "threat_side": str, "threat_size": str, "threat_covered": bool, "threat_onset": float, "threat_gap": float,
+    "threat_speed": float, "threat_closing_speed": float, "threat_lowest_speed": float, "threat_sideways_speed": float,
+    "threat_braking": float,
     "status": str, "duration": float, "pet": float, "value": float, "percentile": float, "percentile_low": float,
-    "percentile_high": float, "encounter": str, "witness": int, "collision": str, "rear_collision": bool,
+    "percentile_high": float, "encounter": str, "witness": int, "witness_side": str, "witness_size": str,
+    "collision": str, "rear_collision": bool,
     "contact_time": float, "closing_speed": float, "impact_speed": float, "at_fault": bool, "fault_rule": str,
-    "avoidable": bool, "escape": str, "careful_driver_avoids": bool,
+    "severity": float, "avoidable": bool, "escape": str, "careful_driver_avoids": bool,
     "careful_driver_got_past": bool, "off_road": bool, "hard_brake": bool, "hard_brake_time": float,
     "later_brake_time": float, "min_acceleration": float, "rear_tet": float, "rear_tet_time": float, "min_ttc": float,
     "min_gap": float, "progress": float, "progress_ratio": float, "overspeed": float, "max_jerk": float,
@@ -46,6 +53,7 @@ class Outcome:
     ego: Floats  # (frames, 5): x, y, heading, speed, acceleration
     others: Floats | None = None  # (vehicles - 1, frames, 2), only if one of them left its script
     escape: Escape | None = None  # the proof that a collision was avoidable; runs do not store it
+    view: PlannerView | None = None  # only in a run, and not in one of format 1
 
 
 class _Index(int):
@@ -54,8 +62,8 @@ class _Index(int):
 
 def info_row(outcome: Outcome) -> dict[str, Any]:
     """The row for an env's `info["metrics"]`."""
-    witness = outcome.metrics["witness"]
-    return outcome.metrics | {"witness": witness and _Index(witness)}
+    row = outcome.metrics
+    return row | {name: row[name] and _Index(row[name]) for name in ("witness", "threat_vehicle")}
 
 
 def value_or_worst(value: float | None) -> float:
@@ -66,6 +74,8 @@ def value_or_worst(value: float | None) -> float:
 def request_columns(scenario: Scenario) -> dict[str, Any]:
     """The part of a row that is known without driving."""
     low, high = scenario.interval if scenario.ranked else (None, None)
+    threat = threat_in(scenario.history, scenario.positions)
+    rating = rating_of(scenario, threat)
     return {
         "episode_id": scenario.episode_id,
         "kind": scenario.kind,
@@ -87,7 +97,8 @@ def request_columns(scenario: Scenario) -> dict[str, Any]:
         "generated_percentile_high": high,
         "requested_rarity": scenario.requested_rarity,
         "requested_demand": scenario.level,
-        **rating_of(scenario)._asdict(),
+        **rating._asdict(),
+        **situation_of(scenario.history, scenario.positions, threat, rating.threat)._asdict(),
     }
 
 
@@ -127,15 +138,26 @@ def assess(scenario: Scenario, driven: Driven, crash: Crash | None, off_road: bo
             fault_rule=collision.rule, avoidable=escape is not None, escape=escape and escape.description,
             min_ttc=0.0 if collision.side == "front" else row["min_ttc"],
         )  # fmt: skip
+    row |= derived_columns(scenario, row, track)
     off_script = frames > scripted_frames or states[-1, 1 : history.vehicles, LAG].any()
     return Outcome(row, track[:, :5].copy(), positions[1:] if off_script else None, escape)
 
 
+def derived_columns(scenario: Scenario, row: Mapping[str, Any], track: Floats) -> dict[str, Any]:
+    """Those that follow from the rest of a driven episode's row, so that a run which lacks them can be given them."""
+    impact = row["closing_speed"] if row["impact_speed"] is None else row["impact_speed"]  # run format 1 has no other
+    witness = row["witness"]
+    return {
+        "severity": float(track[-1, SPEED]) if impact is None and row["off_road"] else impact,
+        "witness_side": side_of(scenario.positions, witness) if witness else None,
+        "witness_size": size_of(*scenario.sizes[witness].tolist()) if witness else None,
+    }
+
+
 def describe_collision(row: Mapping[str, Any]) -> str:
     """Such as "front collision at 11.0 m/s"."""
-    speed = row["closing_speed"] if row["impact_speed"] is None else row["impact_speed"]  # run format 1 has no other
     certain = row["contact_time"] > row["duration"]
-    return f"{row['collision']} collision {'certain, ' * certain}at {speed:.1f} m/s"
+    return f"{row['collision']} collision {'certain, ' * certain}at {row['severity']:.1f} m/s"
 
 
 def careful_verdict(row: Mapping[str, Any]) -> str:

@@ -24,7 +24,8 @@ LENGTH, WIDTH, WHEELBASE, MAX_BRAKING, MAX_ACCELERATION, STEERING_RATE, ACTUATOR
 # The columns of the ego's track, after x, y and heading. From ACCELERATION on, they are of the step into that frame.
 SPEED, ACCELERATION, LATERAL_ACCELERATION, REWARD = range(3, 7)
 ASKED_PEDAL, ASKED_STEERING, PEDAL, STEERING = range(7, 11)  # within the limits; and as the actuators carried it out
-TRACK_COLUMNS = 11
+COMMANDED_PEDAL, COMMANDED_STEERING = range(11, 13)  # as the planner gave it
+TRACK_COLUMNS = 13
 
 
 def figures_of(vehicle: Vehicle) -> Floats:
@@ -60,6 +61,7 @@ def actuate(
     Returns whether it was beyond a limit.
     """
     step, speed = track[frame + 1], track[frame, SPEED]
+    step[COMMANDED_PEDAL], step[COMMANDED_STEERING] = command
     step[ASKED_PEDAL], step[ASKED_STEERING] = limit(speed, command[0], command[1], vehicle)
     pedal = _followed(track, frame, ASKED_PEDAL, present[0], vehicle, dt)
     steering, turn = _followed(track, frame, ASKED_STEERING, present[1], vehicle, dt), vehicle[STEERING_RATE] * dt

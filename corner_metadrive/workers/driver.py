@@ -8,6 +8,7 @@ import pickle
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,6 +17,7 @@ import numpy as np
 
 from corner_metadrive.errors import InputError, printable
 from corner_metadrive.options import WORLD_OPTIONS
+from corner_metadrive.planning.logbook import Logbook
 from corner_metadrive.planning.protocol import BadAction, Planner
 from corner_metadrive.request import RequestGrid
 from corner_metadrive.risk.measures import risk_named
@@ -97,7 +99,7 @@ class Driver:
         try:
             if library is not None:
                 return [self._aim(library, scenarios[0], warm_up)]
-            return [Result(each.metrics, each.ego, each.others) for each in self._warm_roll_out(scenarios, warm_up)]
+            return [Result(each.metrics, each) for each in self._warm_roll_out(scenarios, warm_up)]
         except BaseException as error:  # sys.exit() too
             self._failed = True
             status = "bad_action" if isinstance(error, BadAction) else "error"
@@ -133,7 +135,8 @@ class Driver:
             seconds.append((watch.now() - start) / len(scenarios))
             return actions.reshape(-1, 2)
 
-        with watch.limit(options.timeout):
+        logbook = Logbook(episodes)
+        with watch.limit(options.timeout), logbook.listening():
             if in_batches:
                 self._as_planner(planner.reset_batch, histories, seeds, vehicles)
             else:
@@ -143,7 +146,7 @@ class Driver:
             timing = dict(zip(TIMING_COLUMNS, (1e3 * float(np.mean(seconds)), 1e3 * max(seconds)), strict=True))
             for outcome in outcomes:
                 outcome.metrics.update(timing)
-        return outcomes
+        return [replace(outcome, view=logbook.view(episode)) for episode, outcome in enumerate(outcomes)]
 
     def _warm_roll_out(self, scenarios: Sequence[Scenario], warm_up: float) -> list[Outcome]:
         """A first episode that needed the time to warm up does not count: it is driven again, within the timeout."""
@@ -195,7 +198,7 @@ class Driver:
         aimed = aim(library, scenario, rollout)
         outcome = rollout(aimed.scenario)  # the row is that of the stored scenario, as a replay would give it
         row = outcome.metrics | {"aim": aimed.verdict, "rollouts": aimed.rollouts}
-        return Result(row, outcome.ego, outcome.others, aimed=aimed.scenario)
+        return Result(row, outcome, aimed=aimed.scenario)
 
 
 class _InEngine:

@@ -124,7 +124,7 @@ class Runner(ExitStack):
                 if not step:
                     workers.stop_generating()
                 self._drive(content, workers, journal, announce=content.then is None)
-                journal.finish(len(content.sizes), content.notices)
+                journal.finish(len(content.sizes), content.notices, self.planner.folder)
         except (KeyboardInterrupt, OSError):
             if self.options.out is not None and (folder / JOURNAL).exists():
                 again = f"The same command with -o {self.folder}, and no --overwrite, resumes"

@@ -1,131 +1,96 @@
-// Plays one episode from above, with the ego's traces. An episode's fields are those of report/playback.py.
-function createPlayer(colours, dt) {
-  const byId = (id) => document.getElementById(id);
+// Shows one episode: its story, the road, its traces and its commands.
+const GHOST_DRIVES_ON = 4; // s after the planner's episode has ended
+const NOT_HELD = "This page had no room for this episode's tracks. The commands below work all the same.";
+const NO_VIEW = "This page had no room for what the planner commanded, planned, logged and saw here. A video has it.";
+
+function createPlayer() {
   const slider = byId("time");
-  const DASH = 6, DASH_PERIOD = 18; // m
-  let episode, tracks, request = null;
-
-  const summed = (steps, unit, total = 0) => steps.map((step) => (total += step) * unit);
-
-  function surface(canvas) {
-    const width = canvas.clientWidth, height = canvas.clientHeight;
-    [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
-    const pen = canvas.getContext("2d");
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    pen.font = "11px system-ui, sans-serif";
-    return [pen, width, height];
-  }
-
-  function fill(pen, colour, x, y, width, height, radius = 0) {
-    pen.fillStyle = colour;
-    pen.beginPath();
-    pen.roundRect(x, y, width, height, radius);
-    pen.fill();
-  }
-
-  function stroke(pen, colour, width, points) {
-    [pen.strokeStyle, pen.lineWidth] = [colour, width];
-    pen.beginPath();
-    for (const point of points) pen.lineTo(...point);
-    pen.stroke();
-  }
-
-  function drawRoad(frame) {
-    const [pen, width, height] = surface(byId("road"));
-    const { edges, reach: [behind, ahead] } = episode;
-    const right = edges[0], left = edges.at(-1);
-    const scale = Math.min(width / (behind + ahead), height / (left - right + 7));
-    const centre = tracks[0].x[frame] + (ahead - behind) / 2, span = width / scale, low = centre - span / 2;
-    fill(pen, colours.GRASS, 0, 0, width, height);
-    fill(pen, "white", 12, height - 8, 10 * scale, 2);
-    pen.fillText("10 m", 18 + 10 * scale, height - 4);
-
-    pen.translate(width / 2, height / 2); // from here on in metres, with y to the left
-    pen.scale(scale, -scale);
-    pen.translate(-centre, -(left + right) / 2);
-    fill(pen, colours.ASPHALT, low, right - 1.5, span, left - right + 3);
-    for (const y of [right, left]) fill(pen, colours.MARKING, low, y - 0.12, span, 0.24);
-    for (let x = Math.floor(low / DASH_PERIOD) * DASH_PERIOD; x < low + span; x += DASH_PERIOD)
-      for (const y of edges.slice(1, -1)) fill(pen, colours.MARKING, x, y - 0.07, DASH, 0.14);
-
-    for (const { x, y, colour } of tracks.filter((track) => track.colour !== colours.OTHER))
-      stroke(pen, colour, 0.15, x.slice(0, frame + 1).map((value, index) => [value, y[index]]));
-    for (const { x, y, heading, colour, size: [length, breadth], braking } of [...tracks].reverse()) {
-      pen.save();
-      pen.translate(x[frame], y[frame]);
-      pen.rotate(heading[frame]);
-      fill(pen, colour, -length / 2, -breadth / 2, length, breadth, 0.35);
-      fill(pen, colours.GLASS, length / 2 - 1.7, -0.4 * breadth, 0.6, 0.8 * breadth, 0.15);
-      if (braking[frame] === "1") fill(pen, colours.BRAKE_LIGHT, -length / 2, -0.45 * breadth, 0.35, 0.9 * breadth);
-      pen.restore();
-    }
-    const dot = (colour, [x, y], radius) => fill(pen, colour, x - radius, y - radius, 2 * radius, 2 * radius, radius);
-    if (episode.shared_point) dot(colours.SHARED_POINT, episode.shared_point, 0.55);
-    if (episode.contact && frame === +slider.max) {
-      dot("white", episode.contact, 0.85);
-      dot(colours.CONTACT, episode.contact, 0.65);
-    }
-  }
-
-  function drawTrace(figure, frame) {
-    const { trace, unit, least } = figure.dataset, values = episode.traces[trace];
-    figure.querySelector("output").textContent = `${values[frame].toFixed(2)} ${unit}`;
-    const [pen, width, height] = surface(figure.querySelector("canvas"));
-    const low = Math.floor(Math.min(...values, trace === "speed" ? Infinity : 0));
-    const high = Math.ceil(Math.max(...values, low + Number(least)));
-    const x = (index) => 28 + (index / slider.max) * (width - 34);
-    const y = (value) => 7 + ((high - value) / (high - low)) * (height - 28);
-    [pen.fillStyle, pen.textAlign] = ["#5d6877", "right"];
-    for (const value of new Set([low, high, Math.min(Math.max(0, low), high)])) {
-      stroke(pen, "#dde2e8", 1, [[x(0), y(value)], [x(slider.max), y(value)]]);
-      pen.fillText(value, 22, y(value) + 4);
-    }
-    pen.textAlign = "center";
-    for (let second = 0; second <= slider.max * dt; second++) pen.fillText(`${second} s`, x(second / dt), height - 4);
-    stroke(pen, trace === "gap" ? colours.WITNESS : colours.EGO, 2, values.map((value, index) => [x(index), y(value)]));
-    stroke(pen, "#1d2530", 1, [[x(frame), y(low)], [x(frame), y(high)]]);
-  }
+  let episode = null;
+  let shownRow = null;
+  let traceDrawers = [];
+  let animation = null;
 
   function draw() {
+    if (!episode) return;
     const frame = slider.valueAsNumber;
     byId("clock").textContent = `${(frame * dt).toFixed(2)} s`;
-    drawRoad(frame);
-    for (const figure of byId("traces").children) drawTrace(figure, frame);
+    drawRoad(episode, frame);
+    for (const drawTraceAt of traceDrawers) drawTraceAt(frame);
   }
 
   function pause() {
-    cancelAnimationFrame(request);
-    request = null;
+    cancelAnimationFrame(animation);
+    animation = null;
     byId("play").textContent = "Play";
   }
 
   function play() {
-    const first = slider.value === slider.max ? 0 : slider.valueAsNumber, start = performance.now();
-    byId("play").textContent = "Pause";
-    (function advance() {
+    const first = slider.value === slider.max ? 0 : slider.valueAsNumber;
+    const start = performance.now();
+    function advance() {
       slider.value = first + Math.floor((performance.now() - start) / 1000 / dt);
       draw();
       if (slider.value === slider.max) pause();
-      else request = requestAnimationFrame(advance);
-    })();
+      else animation = requestAnimationFrame(advance);
+    }
+    byId("play").textContent = "Pause";
+    advance();
   }
 
-  slider.addEventListener("input", () => { pause(); draw(); });
-  byId("play").addEventListener("click", () => (request === null ? play() : pause()));
-  addEventListener("resize", () => episode && draw());
-
-  // Shows an episode, or hides the player if there is none. Unless it starts, it rests on the encounter.
-  return function load(chosen, start) {
-    pause();
-    episode = chosen;
-    byId("playback").hidden = !episode;
+  function layOut() {
     if (!episode) return;
-    tracks = episode.vehicles.map((vehicle) => ({
-      ...vehicle, x: summed(vehicle.x, 0.01), y: summed(vehicle.y, 0.01), heading: summed(vehicle.heading, 0.001),
-    }));
-    slider.max = tracks[0].x.length - 1;
+    const entries = [
+      ["ego", colours.EGO, true],
+      ["the other vehicle: the one in contact, or else the threat or the witness", colours.WITNESS, episode.has_witness],
+      ["the baseline, as a ghost", themeColour("muted"), episode.ghost, true],
+      ["the planner's waypoints", colours.PLAN, episode.plans.length],
+      ["as its sensors saw them", colours.SENSED, episode.sightings.length],
+      ["shared point", colours.SHARED_POINT, episode.shared_point],
+      ["contact", colours.CONTACT, episode.own.contact || episode.ghost?.contact],
+    ];
+    const present = entries.filter(([, , isThere]) => isThere);
+    byId("key").replaceChildren(...present.map(([words, colour, , dashed]) => legendEntry(words, colour, dashed)));
+    byId("traces").replaceChildren();
+    traceDrawers = tracesOf(episode).map((trace) => addTrace(trace, Number(slider.max)));
+    draw();
+  }
+
+  function tell(row) {
+    const id = data.cells.episode_id[row];
+    const error = data.cells.error[row];
+    const paragraphs = episode ? [...episode.story, ...(episode.lacksView ? [NO_VIEW] : [])] : [error ?? NOT_HELD];
+    byId("chosen").textContent = id;
+    byId("summary").textContent = episode?.summary ?? "";
+    byId("story").replaceChildren(...paragraphs.map((text) => element("p", { textContent: text })));
+    byId("replay").textContent = data.commands.replay.join(id);
+    byId("render").textContent = data.commands.render.join(id);
+    byId("render").parentElement.hidden = error !== null;
+    byId("playback").hidden = !episode;
+  }
+
+  slider.addEventListener("input", () => {
+    pause();
+    draw();
+  });
+  byId("play").addEventListener("click", () => (animation === null ? play() : pause()));
+  addEventListener("resize", draw);
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", layOut);
+
+  // Unless it is to start, the episode rests on its encounter.
+  return async function show(row, start) {
+    if (row === shownRow && !start) return;
+    shownRow = row;
+    const unpacked = await unpackedEpisode(row);
+    if (row !== shownRow) return; // another was chosen meanwhile
+    pause();
+    episode = unpacked;
+    tell(row);
+    if (!episode) return;
+    const { own, ghost } = episode;
+    const drivesOn = ghost?.vehicles.length > 1;
+    slider.max = drivesOn ? Math.min(ghost.last, own.last + Math.round(GHOST_DRIVES_ON / dt)) : own.last;
     slider.value = start ? 0 : episode.encounter_frame;
+    layOut();
     if (start) play();
-    else draw();
   };
 }
