@@ -47,12 +47,11 @@ def report_rows(run: Run) -> list[Row]:
 
 
 def enlarged(run: Run) -> Run:
-    """The run with its table repeated to 100,000 rows. The repeats rank last, since they have no tracks to play."""
-    large, table = Run.open(run.path), run.episodes
-    calm = table.filter(~pl.col("episode_id").is_in(run.worst(100)))
-    repeats = calm.sample(LARGE - len(table), with_replacement=True, seed=0)
-    repeats = repeats.with_columns(episode_id=pl.format("{}-n{}", "episode_id", pl.int_range(pl.len())))
-    large.episodes = pl.concat([table, repeats])
+    """The run with its table repeated to 100,000 rows. A repeat plays the tracks of its original."""
+    large, rows = Run.open(run.path), pl.int_range(LARGE, eager=True)
+    repeats = run.episodes[rows % len(run.episodes)]
+    large.episodes = repeats.with_columns(episode_id=pl.format("{}-n{}", "episode_id", rows))
+    large.played_at = lambda row: run.played_at(row % len(run.episodes))
     return large
 
 

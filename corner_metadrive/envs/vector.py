@@ -32,7 +32,10 @@ WITHOUT_ENGINE = {
 }
 VECTOR_ARGUMENTS = ("num_envs", "vectorization_mode", "max_episode_steps")  # in its spec, and not in a single env's
 # Missing floats are NaN. Text, and whole numbers and flags that can be missing, are kept as objects.
-MAY_BE_MISSING = ("request_met", "witness", "rarity_is_bound", "careful_driver_avoids", "careful_driver_got_past")
+MAY_BE_MISSING = (
+    "request_met", "witness", "rarity_is_bound", "careful_driver_avoids", "careful_driver_got_past", "threat_vehicle",
+    "threat_covered",
+)  # fmt: skip
 DTYPES = {name: object if kind is str or name in MAY_BE_MISSING else kind for name, kind in SCHEMA.items()}
 RESET_DTYPES = {"history": object, "vehicle": object, "p": float, "draw": int, "episode_id": object, "notices": object}
 

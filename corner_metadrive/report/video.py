@@ -147,11 +147,13 @@ def _sibling(run: Run, episode: str, p: float) -> str:
 
 
 def _same_scenario(run: Run, other: Run, episode: str) -> Footage:
-    alike = other.episodes.filter(scenario_hash=run.row(episode)["scenario_hash"])["episode_id"]  # ids may differ
-    if not len(alike):
+    scenario, twin = run.row(episode)["scenario_hash"], episode
+    if episode not in other.episodes["episode_id"]:  # release 0.1 spelt some ids otherwise
+        twin = next(iter(other.episodes.filter(scenario_hash=scenario)["episode_id"]), episode)
+    if other.row(twin)["scenario_hash"] != scenario:
         raise InputError(
             f"{episode} is not the same scenario in {run.path} and {other.path}. "
             "Run both planners on one suite, or sweep both with the same data and options."
         )
-    footage = footage_of(other, alike[0], run)
+    footage = footage_of(other, twin, run)
     return replace(footage, title=f"{footage.title} · {other.path.name}") if other.planner == run.planner else footage

@@ -54,7 +54,12 @@ def test_a_faulty_planner_fails_and_its_failure_replays(frozen, baseline, tmp_pa
     out, junit = tmp_path / "weak brakes", tmp_path / "reports" / "junit.xml"
     assert corner("test", frozen, "--planner", WEAK, "--baseline", baseline, "--junit", junit, "-o", out, *QUICK) == 1
     printed, verdict = capsys.readouterr().out, Comparison.load(out)
-    crashed = Run.open(out).episodes.filter("at_fault", "avoidable")["episode_id"].to_list()
+    crashed = (
+        Run.open(out)
+        .episodes.filter("at_fault", "avoidable")
+        .sort("impact_speed", descending=True, maintain_order=True)
+    )
+    crashed = crashed["episode_id"].to_list()
     assert crashed
     assert [case.episode_id for case in verdict.failures] == crashed
     for text in (printed, junit.read_text(), (out / "summary.md").read_text()):
@@ -109,7 +114,7 @@ def test_a_baseline_that_did_not_drive_on_is_compared_up_to_its_own_end(tmp_path
 
     stopped = run_scenarios(coast, scenes, **OPTIONS)
     driven_on, by_limits = gate.run_suite(suite, coast, **OPTIONS)
-    assert [case.episode_id for case in by_limits.failures] == ["h100-recorded", "h76-recorded"]
+    assert [case.episode_id for case in by_limits.failures] == ["h76-recorded", "h100-recorded"]
     again, comparison = gate.run_suite(suite, coast, baseline=stopped, **OPTIONS)
     assert again.episodes["duration"].max() == 6.96
     for each in (comparison, compare(stopped, driven_on), compare(driven_on, stopped)):

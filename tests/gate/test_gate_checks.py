@@ -22,7 +22,7 @@ CALM = {
 }  # fmt: skip
 CRASH = {
     "collision": "front", "at_fault": True, "avoidable": True, "pet": 0.0, "fault_rule": "front", "duration": 3.0,
-    "contact_time": 3.0, "closing_speed": 3.0, "impact_speed": 3.0,
+    "contact_time": 3.0, "closing_speed": 3.0, "impact_speed": 3.0, "severity": 3.0,
 }  # fmt: skip
 OFF_ROAD = {"off_road": True, "pet": None, "duration": 1.0}
 BROKEN = dict.fromkeys(CALM) | {"status": "timeout", "error": "too slow"}

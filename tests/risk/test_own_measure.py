@@ -75,7 +75,7 @@ def test_sweeps_suites_reports_and_the_env_take_it(library, tmp_path):
     row, scenario, outcome = next(each for each in run.played() if each.row["collision"] == "none")
     driven = np.concatenate([outcome.ego[None, :, :2], scenario.positions[1:]])
     assert row["value"] == pytest.approx(min(last_gap(scenario.history, driven), 6))
-    assert "requested by gap" in cm.write_report(run).read_text()
+    assert "<th>gap=1.5</th>" in cm.write_report(run).read_text()
 
     (tmp_path / "suite.toml").write_text("histories = 2\n[[requests]]\ngap = 1.5\n")
     assert cm.run_suite(tmp_path / "suite.toml", data=library, **QUICK)[0].episodes["target"].to_list() == [1.5, 1.5]

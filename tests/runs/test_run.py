@@ -55,7 +55,7 @@ def test_a_run_keeps_what_was_driven(run):
     assert stored.scenario("h128-p0.8-d0").history.id == 128
     assert (stored.episodes["planner_step_ms"] > 0).all()
     assert (stored.notices, stored.settings["traffic"]) == (["Built."], "reactive")
-    assert str(stored).startswith("Built.")
+    assert str(stored).split("\n\n")[1].startswith("Built.")  # after what it found
 
 
 def test_the_worst_episodes_are_the_hardest_collisions(run):
@@ -82,7 +82,7 @@ def test_a_run_of_format_1_still_opens_whole():
     assert "code 3" in stored.traceback(failed.row["episode_id"])
     assert [content_hash([each])[:16] for each in stored.scenarios()] == stored.episodes["scenario_hash"].to_list()
     assert stored.summary()["episodes"].to_list() == [2, 1, 1]
-    assert str(stored).startswith("Scenes built by hand.")
+    assert str(stored).split("\n\n")[1].startswith("Scenes built by hand.")
 
 
 def test_a_run_of_format_2_still_opens_whole():
