@@ -49,6 +49,8 @@ def _named() -> Iterator[Condition]:
     # A planner may swerve into somebody else than the threat.
     for size in ("truck", "motorbike"):
         yield Condition("size", f"a {size} hit or most nearly hit", col("witness_size") == size)
+    # Without this, a fault that knows no side would be put down to whichever has more traffic.
+    yield Condition("side", "a vehicle from either side hit or most nearly hit", col("witness_side").is_in(sides))
     for side in sides:
         yield Condition("side", f"a vehicle from the {side} hit or most nearly hit", col("witness_side") == side)
 

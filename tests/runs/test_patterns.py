@@ -65,6 +65,13 @@ def test_two_causes_give_two_patterns_and_a_joint_one_gives_one():
     assert [each.conditions for each in both] == [("a truck as the threat", "an ego speed of 30 m/s or more")]
 
 
+def test_a_fault_that_knows_no_side_is_not_put_down_to_the_busier_one():
+    sides = np.random.default_rng(2).choice(["left", "right", "ahead"], 600, p=[0.1, 0.25, 0.65])
+    episodes = suite().with_columns(witness_side=sides)
+    (pattern,) = patterns(episodes, failing(episodes, 0.2 * (col("witness_side") != "ahead")))
+    assert pattern.conditions == ("a vehicle from either side hit or most nearly hit",)
+
+
 def test_difficulty_is_a_finding_only_where_most_episodes_fail_and_never_poses_as_another_cause():
     episodes = suite().with_columns(demand=pl.when(TRUCK).then(8.5).otherwise("demand"))
     assert patterns(episodes, failing(episodes, 0.3 * (col("demand") >= 8))) == []

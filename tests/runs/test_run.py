@@ -94,6 +94,13 @@ def test_a_run_of_format_2_still_opens_whole():
     assert (failed.outcome, failed.row["error"]) == (None, "The worker process exited with code 3.")
 
 
+def test_a_run_of_format_2_keeps_its_planners_view():
+    view = Run.open(STORED / "run-2-logged").outcome("h1-recorded").view
+    assert view.commands.shape == (25, 3)
+    assert view.log_at(12) == {"time": 0.4, "mode": "steady"}
+    assert view.plan_at(12)[:, 1] == pytest.approx([12, 42])
+
+
 def cut(path):
     path.write_bytes(path.read_bytes()[:-9])
 
