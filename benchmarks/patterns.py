@@ -46,10 +46,13 @@ def main(folder):
 
     suite, sweep = baseline.episodes, cm.sweep(**traffic, **options).episodes
     blind, swerving = (gated(planner)[0].episodes for planner in (Blind, Swerving))
+    designed = cm.run_suite("r157", **options)[0].episodes
     kinds = {
         "any episodes of the suite": lambda random: by_lot(suite, "episode_id", random),
         "any episodes of the default sweep": lambda random: by_lot(sweep, "episode_id", random),
         "whole histories of the default sweep": lambda random: by_lot(sweep, "history", random),
+        "whole histories of r157": lambda random: by_lot(designed, "history", random),
+        "whole clusters of the suite": lambda random: by_lot(suite, "cluster", random),
         "blind in any episodes of the suite": lambda random: mixed(suite, blind, random),
         "swerving in any episodes of the suite": lambda random: mixed(suite, swerving, random),
     }

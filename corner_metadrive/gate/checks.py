@@ -23,6 +23,7 @@ from corner_metadrive.runs.events import (
     PREVENTABLE,
 )
 from corner_metadrive.scene import Floats
+from corner_metadrive.sim.fault import FAULT_RULES
 from corner_metadrive.sim.outcome import careful_verdict, describe_collision
 from corner_metadrive.stats import mean_of
 
@@ -158,7 +159,7 @@ def _story(row: dict[str, Any]) -> str:
     if row["collision"] == "none":
         return f"covered only {row['progress_ratio']:.0%} of the way"
     escape = "" if row["avoidable"] else ", no escape found"
-    when = f"at {row['contact_time']:.2f} s ({row['fault_rule']}{escape})"
+    when = f"at {row['contact_time']:.2f} s ({FAULT_RULES[row['fault_rule']]}{escape})"
     return f"{describe_collision(row)}, {when}; {careful_verdict(row)}"
 
 

@@ -104,7 +104,7 @@ def _pairing_notices(before: pl.DataFrame, after: pl.DataFrame) -> Iterator[str]
         )
     if rescued := gate_checks.rescues(before, after).sum():
         yield (
-            f"In {rescued:,} episodes the baseline collided and this planner got through. "
+            f"In {rescued:,} of the episodes, the baseline collided and this planner got through. "
             "How it drove there counts as no change."
         )
     if (clusters := after["cluster"].n_unique()) < FEW_CLUSTERS:
@@ -166,7 +166,7 @@ def _comparison(
     if lost := len(episodes.filter(CUT_SHORT)):
         notices += [f"{lost:,} episodes left the road or did not run, and are in no figure of how the planner drove."]
     if missed := len(episodes.filter(~pl.col("request_met"))):
-        notices += [f"The generator missed {missed:,} requests. They were driven all the same, and are counted."]
+        notices += [f"The generator missed {missed:,} of its requests. They were driven all the same, and are counted."]
     slowed = run.ego.max_braking < EMERGENCY_BRAKING or run.ego.delay or run.ego.lag
     if slowed and any("preventable" in check.name for check in checks):
         notices += ["The careful driver has this vehicle's brakes, so it avoids less than the regulation's would."]

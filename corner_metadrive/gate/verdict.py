@@ -152,9 +152,21 @@ class Comparison:
 
     @property
     def headline(self) -> str:
+        """With the names of the deciding checks, as `--margin` takes them."""
+        return self._headline(", ".join(check.name for check in self._deciding))
+
+    @property
+    def short_headline(self) -> str:
+        """For a page that lists those checks."""
+        count = len(self._deciding)
+        return self._headline(f"{count} check{'s' * (count > 1)}" if count else "")
+
+    @property
+    def _deciding(self) -> list[Check]:
+        return [check for check in self.checks if check.verdict == self.verdict and check.name != DID_NOT_RUN]
+
+    def _headline(self, names: str) -> str:
         against = "the limits" if self.baseline is None else f"the margins against {self.baseline}"
-        deciding = (check for check in self.checks if check.verdict == self.verdict)
-        names = ", ".join(check.name for check in deciding if check.name != DID_NOT_RUN)
         if self.not_run:
             also = f" It is also beyond {against} on {names}." if names else ""
             return f"FAIL: {self.not_run.removesuffix('.')}.{also}"

@@ -2,8 +2,10 @@
 
 import math
 import reprlib
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from enum import Enum
 from numbers import Real
 from typing import Any
 
@@ -67,7 +69,9 @@ class Logbook:
             raise BadAction(f"A log must be values by name, not {reprlib.repr(values)}.")
         running, frames = np.flatnonzero(~self._episodes.done).tolist(), self._episodes.frames.tolist()
         for name, given in values.items():
-            name, each = _short(name, "name"), self._for_each_episode(name, given)
+            if len(name) > LONGEST_TEXT:
+                raise BadAction(f"The logged name {reprlib.repr(name)} is longer than {LONGEST_TEXT} characters.")
+            name, each = printable(name), self._for_each_episode(name, given)
             for episode in running:
                 names = self._logs[episode]
                 if name not in names and len(names) == MOST_NAMES:
@@ -95,14 +99,10 @@ def _checked(name: str, value: Any) -> Logged:
         return float(value) if math.isfinite(value) else None
     if value is None or isinstance(value, bool | np.bool_):
         return None if value is None else bool(value)
+    if isinstance(value, Enum):
+        return _checked(name, value.name)
     if isinstance(value, Real):
-        return _checked(name, float(value))
-    if isinstance(value, str):
-        return _short(value, f"value of {name!r}")
+        return _checked(name, float(value)) if abs(value) < sys.float_info.max else None  # type: ignore[operator]
+    if isinstance(value, str):  # a message may run long in just the episode that matters, so it is cut and not refused
+        return printable(value if len(value) <= LONGEST_TEXT else f"{value[: LONGEST_TEXT - 1]}…")
     raise BadAction(f"The planner logged {reprlib.repr(value)} as {name!r}. Log a number, a flag, a text or None.")
-
-
-def _short(text: str, what: str) -> str:
-    if len(text) > LONGEST_TEXT:
-        raise BadAction(f"The logged {what} {reprlib.repr(text)} is longer than {LONGEST_TEXT} characters.")
-    return printable(text)

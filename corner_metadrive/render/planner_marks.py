@@ -15,7 +15,7 @@ Project = Callable[[Floats], Floats]
 
 TEXT = 12  # units high, as the overlay counts them
 LETTER, LINE = 7.2, 23  # units that a logged letter and a line of them take
-NUMBER = 9  # letters
+NUMBER = 11  # letters
 FAR_OUTSIDE = 20_000  # pixels: Pillow takes long over a line that is longer
 
 
@@ -62,7 +62,7 @@ def write_log(picture: Image.Image, footage: Footage, index: int, left: float, b
 
 
 def _shown(value: Logged) -> str:
-    return "-" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+    return "-" if value is None else f"{value:.7g}" if isinstance(value, float) else str(value)
 
 
 def _on_the_road(points: Floats, project: Project) -> Floats:

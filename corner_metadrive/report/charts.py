@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from corner_metadrive.scene import Floats
 
-PERCENTILES = (0.0001, 0.001, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 0.999, 0.9999, 0.99999, 0.999999)
+PERCENTILES = (0.5, 0.9, 0.1, 0.99, 0.01, 0.999, 0.001, 0.9999, 0.0001, 0.99999, 0.999999, 0.7, 0.3)
 SHARES = (0, 1, 5, 10, 25, 50, 100)  # %
-CLOSEST_TICKS = 0.11  # of an axis
+CLOSEST_TICKS = 0.1  # of an axis
 
 
 @dataclass(frozen=True)
@@ -36,16 +36,16 @@ class Axis:
     @classmethod
     def of_percentiles(cls, label: str, values: Sequence[float]) -> "Axis":
         """By the logarithm of the odds, so that 0.999 is as far from 0.99 as that is from 0.9."""
-        low, high = np.clip([min(*values, 0.1), max(*values, 0.9)], PERCENTILES[0], PERCENTILES[-1])
+        low, high = np.clip([min(*values, 0.1), max(*values, 0.9)], min(PERCENTILES), max(PERCENTILES))
         return cls(label, low, high, PERCENTILES, lambda p: np.log(p / (1 - p)))
 
     @property
     def ticks(self) -> list[tuple[float, str]]:
-        """Their places and labels, from the top, and without those that would touch."""
+        """Their places and labels, without those that would touch an earlier one."""
         ticks: list[tuple[float, str]] = []
-        for value in reversed([value for value in self.candidates if self.low <= value <= self.high]):
+        for value in (value for value in self.candidates if self.low <= value <= self.high):
             place = float(self.places(value))
-            if not ticks or ticks[-1][0] - place >= 100 * CLOSEST_TICKS:
+            if all(abs(place - other) >= 100 * CLOSEST_TICKS for other, _ in ticks):
                 ticks.append((place, f"{value:g}"))
         return ticks
 

@@ -98,7 +98,8 @@ def _findings(
     words = "failures" if comparison is None or comparison.baseline is None else "new failures"
     listed = {"new": (words, [case.episode_id for case in failures])}
     listed["fixed"] = "fixed since the baseline", _own_ids(comparison.fixes if comparison else (), baseline, run)
-    counted = pl.col("episode_id").is_in(listed["new"][1]) if comparison else CUT_SHORT | COLLIDED
+    failed = pl.col("episode_id").is_in(listed["new"][1])
+    counted = failed if comparison else CUT_SHORT | COLLIDED
     player = {"commands": _commands(run, baseline), "dt": DT, "stride": playback.STRIDE, "units": playback.UNITS}
     player["colours"] = {name: colour for name, colour in vars(palette).items() if name.isupper() and name[0] != "_"}
     return {
@@ -108,6 +109,7 @@ def _findings(
         "source": caption(run.notices),
         "patterns": patterns,
         "failures": grouped(failures),
+        "failing_histories": episodes.filter(failed)["history"].n_unique(),
         "followers": scripted_followers(episodes, run.settings["traffic"]),
         "kinds": list(KINDS),
         "coverage": coverage_rows(episodes, episodes.filter(counted)),

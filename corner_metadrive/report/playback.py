@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -124,9 +125,13 @@ def _view(footage: Footage, shown: list[int]) -> dict[str, Any]:
 
 
 def _changes(entries: Entries) -> dict[str, list[Any]]:
-    """To five digits, and without the values that repeat the one before."""
-    values = [float(f"{value:.5g}") if isinstance(value, float) else value for value in entries.values]
-    new = [place for place, value in enumerate(values) if not place or value != values[place - 1]]
+    """Without the values that repeat the one before. Numbers are rounded to a 10,000th of their range, or finer."""
+    numbers = [value for value in entries.values if isinstance(value, float)]
+    spread = max(numbers, default=0.0) - min(numbers, default=0.0)
+    decimals = max(4 - math.floor(math.log10(spread)), 0) if 0 < spread < math.inf else 17
+    values = [round(value, decimals) if isinstance(value, float) else value for value in entries.values]
+    typed = [(type(value), value) for value in values]  # True is not 1.0
+    new = [place for place, value in enumerate(typed) if not place or value != typed[place - 1]]
     return {"frames": _steps(np.array(entries.frames)[new]), "values": [values[place] for place in new]}
 
 

@@ -6,26 +6,15 @@ from corner_metadrive.render.footage import Footage
 from corner_metadrive.risk.situation import DRIFT, side_of, size_of
 from corner_metadrive.runs.situations import STANDING
 from corner_metadrive.scene import DT, Floats, to_frames
+from corner_metadrive.sim.fault import FAULT_RULES
 from corner_metadrive.sim.outcome import careful_verdict, describe_collision
 from corner_metadrive.sim.vehicle import ACCELERATION, SPEED
 
 BRAKES = 1.0  # m/s²: less is no reaction
-SWERVE, ALIKE_LINE = 1.0, 0.2  # m sideways
-SPEEDS_UP, ALIKE_SPEED = 2.0, 0.5  # m/s
+SWERVE, ALIKE_PLACE = 1.0, 0.2  # m
+CHANGE, ALIKE_SPEED = 2.0, 0.5  # m/s
 PAUSE = to_frames(0.4)  # that parts two spells of braking
 MOST_SPELLS = 2
-FAULT_RULES = {
-    "cut_in": "it had just entered the other's lane",
-    "braked_without_cause": "it had braked hard without cause",
-    "ego_stopped": "it stood still",
-    "other_stopped": "the other stood still",
-    "hit_from_behind": "it was hit from behind",
-    "front": "it ran into the other",
-    "front_corner": "it led with its bumper",
-    "in_lane": "it was wholly in its lane",
-    "started_between_lanes": "it was finishing a lane change that the history began",
-    "between_lanes": "it was between lanes",
-}
 
 
 def story(footage: Footage, baseline: Footage | None, scripted: bool) -> list[str]:
@@ -42,9 +31,13 @@ def story(footage: Footage, baseline: Footage | None, scripted: bool) -> list[st
 def _threat(footage: Footage) -> str:
     row = footage.row
     if row["threat"] == "none":
-        return "Nothing ahead calls for braking."
-    gap, closing = row["threat_gap"], row["threat_closing_speed"]
-    who = f"a {row['threat_size']} {f'{gap:.0f} m ahead' if gap > 0 else 'alongside'}"
+        return "At that speed, nothing ahead calls for braking."
+    vehicle, onset = row["threat_vehicle"], to_frames(row["threat_onset"])
+    if onset >= footage.last:
+        return f"The episode ends before the {row['threat_size']} that is its threat does anything."
+    # As it was driven. The row has them against the scripted ego, which is somewhere else by then.
+    closing = footage.motion[0, onset, 0] - footage.motion[vehicle, onset, 0]
+    who = f"a {row['threat_size']} {_place(footage.poses[:, onset, 0], footage.scenario.sizes, vehicle)}"
     pace = f"{abs(closing):.0f} m/s {'slower' if closing > 0 else 'faster'}" if abs(closing) >= 0.5 else "as fast"
     when = f"At {row['threat_onset']:.1f} s" if row["threat_onset"] else "From the start"
     if row["threat"] == "cut_in":
@@ -62,15 +55,18 @@ def _other_party(footage: Footage) -> str:
     vehicle, scenario = footage.witness, footage.scenario
     if vehicle is None or vehicle == footage.row["threat_vehicle"]:
         return ""
-    ahead = scenario.positions[vehicle, 0, 0] - scenario.positions[0, 0, 0]
-    gap, side = abs(ahead) - scenario.sizes[[0, vehicle], 0].mean(), side_of(scenario.positions, vehicle)
-    place = f"{gap:.0f} m {'ahead' if ahead > 0 else 'behind'}" if gap > 0 else "alongside"
+    place, side = _place(scenario.positions[:, 0, 0], scenario.sizes, vehicle), side_of(scenario.positions, vehicle)
     place += f" on the {side}" * (side in ("left", "right"))
     who = "The vehicle in contact" if footage.collided else "The witness"
     speed = footage.motion[vehicle, 0, 0]
     told = f"{who} is a {size_of(*scenario.sizes[vehicle])} that starts {place}, at {speed:.0f} m/s"
     moves = _sideways(footage.poses[vehicle, :, 1])
     return f"{told}, and {moves}." if moves else f"{told}."
+
+
+def _place(x: Floats, sizes: Floats, vehicle: int) -> str:
+    gap = abs(x[vehicle] - x[0]) - (sizes[0, 0] + sizes[vehicle, 0]) / 2
+    return f"{gap:.0f} m {'ahead' if x[vehicle] > x[0] else 'behind'}" if gap > 0 else "alongside"
 
 
 def _first_sight(footage: Footage) -> str:
@@ -83,8 +79,11 @@ def _first_sight(footage: Footage) -> str:
 
 
 def _reaction(footage: Footage) -> str:
-    swerve = _sideways(footage.track[:, 1]) or "holds its line"
-    return f"{_braking(footage)}. It {swerve}"
+    swerve = _sideways(footage.track[:, 1]) or f"stays within {SWERVE:g} m of its line"
+    speeds = footage.track[:, SPEED]
+    speeds_up = speeds.max() - speeds[0] > CHANGE
+    faster = f"speeds up to {speeds.max():.0f} m/s by {speeds.argmax() * DT:.1f} s, and " if speeds_up else ""
+    return f"{_braking(footage)}. It {faster}{swerve}"
 
 
 def _braking(footage: Footage) -> str:
@@ -92,9 +91,10 @@ def _braking(footage: Footage) -> str:
     ego = footage.track
     done = -ego[1:, ACCELERATION]
     asked = done if footage.view is None else -footage.view.commands[:, 0]
+    asked = asked * (ego[1:, SPEED] > 0)  # a vehicle that stands cannot do as it is asked
     if not len(braking := np.flatnonzero(asked >= BRAKES)):
-        speeds_up = ego[-1, SPEED] - ego[0, SPEED] > SPEEDS_UP
-        return f"does not brake, and speeds up to {ego[-1, SPEED]:.0f} m/s" if speeds_up else "does not brake"
+        slows = ego[0, SPEED] - ego[:, SPEED].min() > CHANGE
+        return f"slows gently to {ego[:, SPEED].min():.0f} m/s" if slows else f"never brakes at {BRAKES:g} m/s² or more"
     spells = np.split(braking, np.flatnonzero(np.diff(braking) > PAUSE) + 1)
     hardest = sorted(spells, key=lambda frames: -asked[frames].max())[:MOST_SPELLS]
     told, onset = [], footage.row["threat_onset"]
@@ -106,7 +106,7 @@ def _braking(footage: Footage) -> str:
         until = "" if frames[-1] == len(asked) - 1 else f" to {ended:.1f} s"
         given = max(done[frames[0] : frames[-1] + PAUSE].max(), 0.0)
         short = peak > given + 0.1
-        how = f"asking for {peak:.1f} m/s² and getting {given:.1f}" if short else f"at up to {peak:.1f} m/s²"
+        how = f"asking for {peak:.3g} m/s² and getting {given:.1f}" if short else f"at up to {peak:.1f} m/s²"
         told.append(f"{when}{until}, {how}")
     return f"brakes {'; and '.join(told)}{', among lesser spells' * (len(spells) > MOST_SPELLS)}"
 
@@ -125,9 +125,11 @@ def _sideways(y: Floats) -> str:
 def _parting(footage: Footage, baseline: Footage) -> str:
     frames = min(footage.last, baseline.last) + 1
     apart = np.abs(footage.track[:frames] - baseline.track[:frames])
-    differs = (apart[:, ACCELERATION] > BRAKES) | (apart[:, SPEED] > ALIKE_SPEED) | (apart[:, 1] > ALIKE_LINE)
+    differs = (
+        (apart[:, ACCELERATION] > BRAKES) | (apart[:, SPEED] > ALIKE_SPEED) | (apart[:, :2] > ALIKE_PLACE).any(axis=1)
+    )
     if not differs.any():
-        return "The two drive alike."
+        return f"The two drive alike, to within {ALIKE_PLACE:g} m."
     return f"The two drive alike until {differs.argmax() * DT:.1f} s." * bool(differs.argmax() > PAUSE)
 
 
@@ -155,4 +157,8 @@ def _baselines_ending(baseline: Footage, vehicle: int | None) -> str:
 def _without_contact(footage: Footage, vehicle: int | None) -> str:
     if footage.row["off_road"]:
         return f"leaves the road at {footage.last * DT:.1f} s, at {footage.row['severity']:.0f} m/s"
-    return "gets through" + (f", with {footage.gap_to(vehicle).min():.1f} m to spare" if vehicle else "")
+    least = footage.row["min_gap"]
+    told = f"gets through, with {least:.1f} m to spare"
+    if vehicle and (to_it := footage.gap_to(vehicle).min()) > least + 0.1:
+        return f"{told} from a third vehicle, and {to_it:.1f} m from the blue one"
+    return told

@@ -33,7 +33,7 @@ COLUMNS = {
 OUTCOME = (
     pl.when(BROKEN).then(pl.format("did not run: {}", "status"))
     .when(AT_FAULT).then(pl.format("{} collision, at fault", "collision"))
-    .when(COLLIDED).then(pl.format("{} collision, blameless", "collision"))
+    .when(COLLIDED).then(pl.format("{} collision, not at fault", "collision"))
     .when(OFF_ROAD).then(lit("left the road"))
     .otherwise(lit("got through"))
 )  # fmt: skip

@@ -9,13 +9,13 @@ import polars as pl
 from polars import col
 
 from corner_metadrive.runs.conditions import CONDITIONS, DEMANDING, Condition, described
-from corner_metadrive.runs.events import IS_DESIGNED
 from corner_metadrive.runs.situations import DEMAND
-from corner_metadrive.runs.subgroups import FEWEST_FAILURES, standing_out
+from corner_metadrive.runs.subgroups import FEWEST_FAILURES, is_lopsided, scan
 
 MOST_PATTERNS = 3
 LEAST_SHARE = 0.15  # of the failures, that a pattern must add to those before it
 MAIN_SHARE = 0.75  # of the failures: a situation that holds so many says more than their demand does
+SIMPLICITY = 0.85  # what a group's evidence is worth for each step of intricacy, among those that stand out
 MOST_FAILURES, MOST_OTHERS = 400, 4000  # that are searched; a sample of so many is evidence enough
 
 Group = tuple[Condition, ...]  # the episodes that meet them all
@@ -74,30 +74,55 @@ def find_patterns(
 
 def _sample(marked: pl.DataFrame) -> pl.DataFrame:
     """With `counts`, for one failure of each history, since its other episodes may fail for the same reason."""
-    history = pl.when(IS_DESIGNED).then("episode_id").otherwise(col("history").cast(str))
-    shuffled = marked[np.random.default_rng(0).permutation(len(marked))].with_columns(
-        counts=col("failed") & (col("failed").cum_sum().over(history) == 1),
-        siblings=pl.len().over(history),  # the more episodes a history has, the likelier it is to count
+    shuffled = marked[np.random.default_rng(0).permutation(len(marked))]
+    counts = col("failed") & (col("failed").cum_sum().over("history") == 1)
+    stands_for_history = pl.when(col("failed").any().over("history")).then(counts)
+    shuffled = shuffled.with_columns(
+        counts=counts, stands_for_history=stands_for_history.otherwise(col("history").is_first_distinct())
     )
     room = pl.when("counts").then(MOST_FAILURES).otherwise(MOST_OTHERS)
     return shuffled.filter(pl.int_range(pl.len()).over("counts") < room)
 
 
-def _strongest(sample: pl.DataFrame, groups: Sequence[Group], alike: pl.Expr) -> tuple[Group, float] | None:
-    """With its p-value. Episodes are compared with those that have the same value of `alike`."""
-    if sample["counts"].sum() < FEWEST_FAILURES:
+def _strongest(sample: pl.DataFrame, groups: Sequence[Group], stratum: pl.Expr) -> tuple[Group, float] | None:
+    """The simplest of the strongest that stand out, with its p-value."""
+    if sample["counts"].sum() < FEWEST_FAILURES or not (distinct := _distinct(sample, groups)):
         return None
+    groups, members = list(distinct.values()), np.frombuffer(b"".join(distinct), bool).reshape(-1, len(sample))
+    failed, strata = sample["counts"].to_numpy(), sample.with_columns(stratum=stratum)["stratum"].to_numpy()
+    intricacy, one_each = np.array(list(map(_intricacy, groups))), sample["stands_for_history"].to_numpy()
+    # Chance may pick episodes, or whole histories, which have unlike numbers of them. A group must beat both.
+    evidence, p_values = scan(members, intricacy, failed, strata)
+    if evidence.any() and not one_each.all():
+        by_history = scan(members[:, one_each], intricacy, failed[one_each], strata[one_each])
+        evidence, p_values = np.minimum(evidence, by_history.evidence), np.maximum(p_values, by_history.p_values)
+    worth = evidence * SIMPLICITY**intricacy
+    for number in np.argsort(-worth, kind="stable")[: np.count_nonzero(worth)]:
+        if _side_matters(sample, groups[number]):
+            return groups[number], float(p_values[number])
+    return None
+
+
+def _distinct(sample: pl.DataFrame, groups: Sequence[Group]) -> dict[bytes, Group]:
+    """Each set of episodes that the groups pick out, as a flag for each, in its simplest words."""
     conditions = {each.words: each.holds.fill_null(False) for each in (*CONDITIONS, *DEMANDING)}
     holds = {column.name: column.to_numpy() for column in sample.select(**conditions)}
-    distinct: dict[bytes, Group] = {}  # each set of episodes, in its simplest words
+    distinct: dict[bytes, Group] = {}
     for group in sorted(groups, key=_intricacy):
         members = holds[group[0].words] & holds[group[-1].words]
         if np.count_nonzero(members) >= FEWEST_FAILURES:
             distinct.setdefault(members.tobytes(), group)
-    groups, members = list(distinct.values()), np.frombuffer(b"".join(distinct), bool).reshape(-1, len(sample))
-    strata = sample.select(pl.struct("siblings", alike=alike).rank("dense")).to_series().to_numpy()
-    found = standing_out(members, np.array(list(map(_intricacy, groups))), sample["counts"].to_numpy(), strata)
-    return found and (groups[found.group], found.p_value)
+    return distinct
+
+
+def _side_matters(sample: pl.DataFrame, group: Group) -> bool:
+    """Or a fault that knows no side would be put down to whichever has more traffic."""
+    if all(each.mirrored is None for each in group):
+        return True
+    mirror = tuple(each if each.mirrored is None else each._replace(holds=each.mirrored) for each in group)
+    here, there = (sample.filter(_holds(each)) for each in (group, mirror))
+    failures = int(here["counts"].sum()), int(there["counts"].sum())
+    return not failures[1] or is_lopsided(failures, (len(here), len(there)))
 
 
 def _intricacy(group: Group) -> int:

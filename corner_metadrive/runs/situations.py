@@ -7,6 +7,7 @@ import polars as pl
 from polars import col
 
 STANDING = 0.5  # m/s
+SIZES = ("motorbike", "car", "truck")
 
 _CUT_IN, _SIDE = col("threat") == "cut_in", col("threat_side")
 _STANDS = (col("threat") == "slow_leader") & (col("threat_speed") < STANDING)
@@ -84,7 +85,7 @@ SCALES = (
     Scale("follower_time_gap", "follower's time gap", "s", (0.5, 1, 1.5), (*KINDS,)),
 )
 TRAITS: tuple[Scale | Choice, ...] = (
-    Choice("threat_size", "size", {size: size for size in ("motorbike", "car", "truck")}),
+    Choice("threat_size", "size", {size: size for size in SIZES}),
     *SCALES,
     DEMAND,
     Choice("threat_covered", "cover", {"false": "in the open", "true": "behind another vehicle"}, THREATS[2:]),
@@ -106,6 +107,6 @@ def not_held(episodes: pl.DataFrame) -> list[str]:
     """The plainest gaps: the kinds, the sizes and the bands of ego speed that no episode has."""
     held = set(episodes.select(KIND).to_series())
     gaps = [kind for kind in THREATS if kind not in held]
-    gaps += [f"{size} as the threat" for size in ("truck", "motorbike") if size not in episodes["threat_size"]]
+    gaps += [f"{size} as the threat" for size in SIZES if size not in episodes["threat_size"]]
     speeds = set(episodes.select(EGO_SPEED.band).to_series())
     return gaps + [f"ego speed {band}" for number, band in enumerate(EGO_SPEED.bands) if number not in speeds]

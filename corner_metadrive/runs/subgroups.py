@@ -10,21 +10,22 @@ CHANCE = 0.02  # at most, that failures which fall at random make a group stand 
 RESAMPLES = 999
 FEWEST_FAILURES = 3
 LEAST_LIFT = 3.0  # how many times as often a group's episodes fail as the others of their strata
-SIMPLICITY = 0.85  # what a group's evidence is worth for each step of intricacy, among those that stand out
+LOPSIDED = 0.2  # the chance that is small enough between two groups, of which one stands out already
 
 
-class Standout(NamedTuple):
-    group: int
-    p_value: float
+class Scan(NamedTuple):
+    """Each has a value for each group."""
+
+    evidence: Floats  # 0 unless it stands out
+    p_values: Floats
 
 
-def standing_out(members: Flags, intricacy: Ints, failed: Flags, strata: Ints) -> Standout | None:
-    """The simplest of the strongest groups, if any is stronger than the best of all is by chance.
+def scan(members: Flags, intricacy: Ints, failed: Flags, strata: Ints) -> Scan:
+    """A group stands out if it is stronger than the best of all groups is by chance.
 
     `members` are (groups, episodes). Chance moves failures only within a stratum.
     """
-    if (total := int(failed.sum())) < FEWEST_FAILURES or not len(members):
-        return None
+    total = int(failed.sum())
     from scipy.special import rel_entr  # these are slow to import, and a run without failures needs neither
     from scipy.stats import monte_carlo_test
 
@@ -53,5 +54,12 @@ def standing_out(members: Flags, intricacy: Ints, failed: Flags, strata: Ints) -
     p_values = (1 + matched_by_chance) / (1 + RESAMPLES)
     lifted = found * (total - due) >= LEAST_LIFT * due * (total - found)
     stands_out = (p_values <= CHANCE) & (found >= FEWEST_FAILURES) & lifted
-    group = int(np.argmax(np.where(stands_out, observed * SIMPLICITY**intricacy, -1)))
-    return Standout(group, float(p_values[group])) if stands_out[group] else None
+    return Scan(observed * stands_out, p_values)
+
+
+def is_lopsided(failures: tuple[int, int], episodes: tuple[int, int]) -> bool:
+    """Whether the first of two groups fails more often than the second, by more than a small chance."""
+    from scipy.stats import binomtest
+
+    share = episodes[0] / sum(episodes)
+    return bool(binomtest(failures[0], sum(failures), share, alternative="greater").pvalue <= LOPSIDED)

@@ -16,6 +16,19 @@ SECOND = to_frames(1.0)
 STANDING_GAP = 2.0  # m
 REACTION = 0.75  # s
 BRAKE_CHECK = 1.0  # m/s: hard braking that sheds less than this is a twitch
+# What each rule finds of the ego.
+FAULT_RULES = {
+    "cut_in": "it had just entered the other's lane",
+    "braked_without_cause": "it had braked hard without cause",
+    "ego_stopped": "it stood still",
+    "other_stopped": "the other stood still",
+    "hit_from_behind": "it was hit from behind",
+    "front": "it ran into the other",
+    "front_corner": "it led with its bumper",
+    "in_lane": "it was wholly in its lane",
+    "started_between_lanes": "it was finishing a lane change that the history began",
+    "between_lanes": "it was between lanes",
+}
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from http import HTTPStatus
 
 import numpy as np
 import pytest
@@ -77,7 +78,6 @@ def test_a_program_logs_and_plans_too(tmp_path):
     ("values", "cause"),
     [
         ({f"v{number}": 1 for number in range(17)}, "'v16', but an episode holds only 16 names"),
-        ({"mode": "x" * 41}, "value of 'mode'"),
         ({"x" * 41: 1}, "longer than 40"),
         ({"costs": [1, 2, 3]}, "3 values as 'costs'"),
         ({"state": {"a": 1}}, "as 'state'"),
@@ -87,6 +87,12 @@ def test_a_log_past_its_limits_is_refused_by_name(values, cause):
     (row,) = driven(lambda obs: cm.log(**values) or (0, 0), SCENES[:1]).episodes.to_dicts()
     assert row["status"] == "bad_action"
     assert cause in row["error"]
+
+
+def test_odd_values_cost_no_episode():
+    values = {"why": "x" * 41, "mode": HTTPStatus.OK, "huge": 10**400, "count": np.int32(3)}
+    view = driven(lambda obs: cm.log(**values) or (0, 0), SCENES[:1]).outcome("h1-recorded").view
+    assert view.log_at(0) == {"why": "x" * 39 + "…", "mode": "OK", "huge": None, "count": 3}
 
 
 def test_outside_a_run_logging_changes_nothing():

@@ -175,7 +175,10 @@ def test_the_table_sorts_filters_and_pages(page):
 
 def test_a_search_finds_the_pages_own_words(page):
     expected = {"p=0.9": 10, "P = 0.1": 10, "p=0.": 20, "front collisions": 4, "at-fault": 4, "braking leader": 5}
-    for words, count in (expected | {"ValueError": 3, "rear collision": 0, "p=0.99": 0, "(*[": 0}).items():
+    for words, count in (
+        expected
+        | {"ValueError": 3, "rear collision": 0, "p=0.99": 0, "not at fault": 0, "h2": 3, "p=0.9 fault": 4, "(*[": 0}
+    ).items():
         page.fill("#search", words)
         assert page.inner_text("#count").endswith(f"of {count}" if count else "No episode matches."), words
 

@@ -66,7 +66,7 @@ def test_the_stored_verdict_comes_first(run, tmp_path):
     with pytest.raises(SystemExit, match="0"):
         main(["report", str(run.path)])
     page, data = parsed(run.path / "report.html")
-    assert page.xpath("//section")[0].findtext("h2") == comparison.headline
+    assert page.xpath("//section")[0].findtext("h2") == comparison.short_headline
     assert comparison.verdict == "fail"
     assert "h1-p0.9-d0" in set(page.xpath("//@data-episode")) & set(played(page, data))
     assert page.findtext(".//title").startswith("FAIL: Coasts")
@@ -80,7 +80,7 @@ def test_the_story_tells_who_did_what_and_how_the_baseline_got_through(tmp_path)
     )
     assert planner == (
         "The planner brakes from 3.0 s (2.0 s after the threat's onset), asking for 10.9 m/s² and getting 9.0. "
-        "It holds its line."
+        "It stays within 1 m of its line."
     )
     assert "front collision" in ending
     assert "The ego is at fault" in ending
@@ -88,6 +88,16 @@ def test_the_story_tells_who_did_what_and_how_the_baseline_got_through(tmp_path)
     # From 1.2 s at 9 m/s², it has the truck's speed at 1.6 s, having closed 0.36 m of the 30.
     assert baseline.endswith("It gets through, with 29.6 m to spare. The two drive alike until 1.2 s.")
     assert episode["ghost"]["last"] > episode["own"]["last"]
+
+
+def test_a_story_has_the_gap_as_driven_and_nothing_after_the_end():
+    def scene_of(action):
+        braking_later = scenario(Car(), Car(x=44.5, acceleration=-6, start=3), lanes=1, id=1)
+        run = cm.run_scenarios(lambda obs: action, braking_later, sim="batched", workers=1, progress=False)
+        return played(*parsed(write_report(run)))["h1-recorded"]["motion"]["story"][0]
+
+    assert "At 3.0 s, a car 49 m ahead and 6 m/s faster brakes" in scene_of((-2.0, 0.0))
+    assert "The episode ends before the car that is its threat" in scene_of((0.0, 0.1))
 
 
 def test_the_baseline_plays_only_while_it_is_the_run_that_was_judged_against(tmp_path):

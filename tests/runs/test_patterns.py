@@ -13,7 +13,7 @@ from corner_metadrive.gate.output import as_junit, as_markdown, as_text
 from corner_metadrive.runs.patterns import find_patterns
 from corner_metadrive.runs.rows import episode_table
 from corner_metadrive.runs.situations import coverage, not_held
-from corner_metadrive.runs.subgroups import standing_out
+from corner_metadrive.runs.subgroups import scan
 from tests.scenes import Car, scenario
 
 QUIETLY = {"sim": "batched", "workers": 1, "progress": False}
@@ -60,23 +60,25 @@ def test_the_sentence_has_the_true_counts():
 def test_two_causes_give_two_patterns_and_a_joint_one_gives_one():
     episodes = suite()
     either = patterns(episodes, failing(episodes, 0.5 * TRUCK + 0.25 * FROM_THE_LEFT))
-    assert [each.conditions for each in either] == [("a truck as the threat",), ("cut-ins from the left",)]
+    assert [each.conditions for each in either] == [("with a truck as the threat",), ("cut-ins from the left",)]
     both = patterns(episodes, failing(episodes, 0.9 * (TRUCK & (col("ego_speed") >= 30))))
-    assert [each.conditions for each in both] == [("a truck as the threat", "an ego speed of 30 m/s or more")]
+    assert [each.conditions for each in both] == [("with a truck as the threat", "with an ego speed of 30 m/s or more")]
 
 
 def test_a_fault_that_knows_no_side_is_not_put_down_to_the_busier_one():
     sides = np.random.default_rng(2).choice(["left", "right", "ahead"], 600, p=[0.1, 0.25, 0.65])
     episodes = suite().with_columns(witness_side=sides)
     (pattern,) = patterns(episodes, failing(episodes, 0.2 * (col("witness_side") != "ahead")))
-    assert pattern.conditions == ("a vehicle from either side hit or most nearly hit",)
+    assert pattern.conditions == ("where the vehicle hit or most nearly hit starts to one side or the other",)
+    (pattern,) = patterns(episodes, failing(episodes, 0.2 * (col("witness_side") == "right")))
+    assert pattern.conditions == ("where the vehicle hit or most nearly hit starts on the right",)
 
 
 def test_difficulty_is_a_finding_only_where_most_episodes_fail_and_never_poses_as_another_cause():
     episodes = suite().with_columns(demand=pl.when(TRUCK).then(8.5).otherwise("demand"))
     assert patterns(episodes, failing(episodes, 0.3 * (col("demand") >= 8))) == []
     (pattern,) = patterns(episodes, failing(episodes, 0.95 * (col("demand") >= 5)))
-    assert pattern.conditions == ("a demand of 5 m/s² or more",)
+    assert pattern.conditions == ("with a demand of 5 m/s² or more",)
 
 
 @pytest.mark.parametrize("draws", [1, 8])
@@ -86,13 +88,22 @@ def test_random_failures_get_no_pattern_even_if_whole_histories_fail(draws):
     assert sum(bool(patterns(episodes, episodes["history"].is_in(each))) for each in drawn) <= 1
 
 
+@pytest.mark.parametrize("unit", ["history", "episode_id"])
+def test_histories_with_unlike_numbers_of_episodes_give_chance_no_pattern(unit):
+    """Cut-ins have eight episodes each, and the rest one. So they are most episodes, and few histories."""
+    episodes = suite(150, 8).filter((col("threat") == "cut_in") | col("episode_id").str.ends_with("d0"))
+    units, random = episodes[unit].unique().sort(), np.random.default_rng(0)
+    drawn = (units[random.choice(len(units), 40, replace=False)].to_list() for _ in range(15))
+    assert sum(bool(patterns(episodes, episodes[unit].is_in(each))) for each in drawn) <= 1
+
+
 def test_the_p_value_is_that_of_drawing_from_an_urn():
     # Three failures among 20 episodes all lie in a group of 5: C(5, 3) / C(20, 3).
     members, failed = np.arange(20)[None] < 5, np.arange(20) < 3
-    assert standing_out(members, np.array([0]), failed, np.zeros(20, int)).p_value == pytest.approx(
-        10 / 1140, abs=0.007
-    )
-    assert standing_out(members, np.array([0]), failed, members[0].astype(int)) is None
+    together, apart = (scan(members, np.array([0]), failed, strata) for strata in (np.zeros(20, int), members[0] * 1))
+    assert together.p_values[0] == pytest.approx(10 / 1140, abs=0.007)
+    assert together.evidence[0] == pytest.approx(-3 * np.log(5 / 20))
+    assert (apart.evidence[0], apart.p_values[0]) == (0, 1)
 
 
 def test_all_or_nearly_none_failing_is_no_pattern():

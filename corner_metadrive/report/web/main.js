@@ -2,14 +2,13 @@
 const NO_FILTERS = { ...Object.fromEntries(Object.keys(FILTERS).map((name) => [name, ""])), page: "" };
 const showEpisode = createPlayer();
 const playableRows = Object.keys(tracks).map(Number);
-const worstEpisode = data.cells.episode_id[playableRows[0] ?? 0];
 let current; // the state that is shown, with its rows and the number of its page
 
 function show(state, startPlaying = false) {
   const rows = selectedRows(state);
   const pages = Math.max(Math.ceil(rows.length / PAGE_LENGTH), 1);
   const page = Math.min(Number(state.page) || 1, pages);
-  const episode = state.episode || worstEpisode;
+  const episode = state.episode || data.cells.episode_id[0];
   const place = rows.indexOf(rowOfId.get(episode));
   current = { state, rows, page, place };
   for (const name of Object.keys(FILTERS)) byId(name).value = state[name];
@@ -35,6 +34,7 @@ function playEpisode(episode, changes = {}) {
 function listOnly(filters) {
   const [first] = selectedRows({ ...current.state, ...NO_FILTERS, ...filters });
   change({ ...NO_FILTERS, ...filters, episode: data.cells.episode_id[first] });
+  byId("list").focus({ preventScroll: true });
   byId("list").scrollIntoView();
 }
 

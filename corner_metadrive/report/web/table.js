@@ -14,11 +14,12 @@ function searchTextOf(row) {
   return spaced(`${texts.join(" ")} `);
 }
 
-// A word finds those that begin with it, and a plural its singular. A number must be whole: 0.9 is not 0.99.
-function wordPattern(word) {
-  const singular = spaced(word).replace(/(?<=[a-z]{2})s$/, "");
+// Words find those that begin with them, and a plural its singular. But 0.9 is not 0.99, nor is "not at fault" at fault.
+function searchPattern(words) {
+  const singular = spaced(words).replace(/(?<=[a-z]{2})s$/, "");
   const literal = singular.replace(/[.*+?^${}|[\]\\]/g, "\\$&");
-  return new RegExp(/\d$/.test(word) ? `${literal}(?![\\d.])` : literal);
+  const endsInAValue = /[.=]\d+$/.test(words);
+  return new RegExp(`(?<! not)${literal}${endsInAValue ? "(?![\\d.])" : ""}`);
 }
 
 // For each filter: given its value, the test of a row.
@@ -32,8 +33,12 @@ const FILTERS = {
     return (row) => data.bands[trait][row] === number;
   },
   search(text) {
-    const patterns = text.replace(/\s*=\s*/g, "=").split(/\s+/).filter(Boolean).map(wordPattern);
-    return (row) => patterns.every((pattern) => pattern.test((searchTexts[row] ??= searchTextOf(row))));
+    const phrase = text.replace(/\s*=\s*/g, "=").trim();
+    const has = (pattern) => (row) => pattern.test((searchTexts[row] ??= searchTextOf(row)));
+    // As a phrase if any row has that, and otherwise word by word.
+    if (allRows.some(has(searchPattern(phrase)))) return has(searchPattern(phrase));
+    const tests = phrase.split(/\s+/).map((word) => has(searchPattern(word)));
+    return (row) => tests.every((test) => test(row));
   },
 };
 

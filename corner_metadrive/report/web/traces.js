@@ -66,7 +66,7 @@ function readout(trace, value) {
 }
 
 // The range that is drawn, its labels, and each value's height in it. Texts and flags get a level each.
-function axisOf({ lines, least, fromZero, furthest = Infinity }, lastFrame) {
+function axisOf({ lines, least, fromZero, furthest = 1e300 }, lastFrame) {
   const values = lines.flatMap((line) => line.values.slice(0, lastFrame + 1)).filter((value) => value !== null);
   if (values.some((value) => typeof value !== "number")) {
     const levels = [...new Set(values)];
@@ -75,13 +75,13 @@ function axisOf({ lines, least, fromZero, furthest = Infinity }, lastFrame) {
   }
   const heightOf = (value) => Math.min(Math.max(value, -furthest), furthest);
   const heights = [...values.map(heightOf), ...(fromZero || !values.length ? [0] : [])];
-  const range = Math.max(Math.max(...heights) - Math.min(...heights), least) || 1;
+  const range = Math.max(Math.max(...heights) - Math.min(...heights), least) || Math.abs(heights[0]) || 1;
   const step = 10 ** Math.floor(Math.log10(range / 2));
   const low = Math.floor(Math.min(...heights) / step + 1e-9) * step;
   const high = Math.ceil(Math.max(...heights, low + range) / step - 1e-9) * step;
   const clearOfTheEnds = Math.min(-low, high) > (high - low) / 6;
   const marks = clearOfTheEnds ? [low, 0, high] : [low, high];
-  return { low, high, heightOf, labels: marks.map((mark) => [mark, String(Number(mark.toPrecision(4)))]) };
+  return { low, high, heightOf, labels: marks.map((mark) => [mark, String(Number(mark.toPrecision(12)))]) };
 }
 
 function drawTrace(canvas, trace, axis, frame, lastFrame) {
@@ -90,10 +90,12 @@ function drawTrace(canvas, trace, axis, frame, lastFrame) {
   const x = (index) => left + (index / lastFrame) * (width - left - right);
   const y = (value) => top + ((axis.high - value) / (axis.high - axis.low)) * (height - top - bottom);
   pen.fillStyle = themeColour("muted");
-  pen.textAlign = "right";
   for (const [value, label] of axis.labels) {
     stroke(pen, themeColour("line"), 1, [[x(0), y(value)], [x(lastFrame), y(value)]]);
-    pen.fillText(label, left - 5, y(value) + 4, left - 5);
+    const fitsTheMargin = pen.measureText(label).width < left - 5;
+    pen.textAlign = fitsTheMargin ? "right" : "left";
+    if (fitsTheMargin) pen.fillText(label, left - 5, y(value) + 4);
+    else pen.fillText(label, left + 2, y(value) + (value === axis.high ? 13 : -4));
   }
   pen.textAlign = "center";
   const secondsApart = Math.ceil(40 / (x(1 / dt) - x(0)));
