@@ -51,9 +51,10 @@ def _threat(footage: Footage) -> str:
 
 
 def _other_party(footage: Footage) -> str:
-    """The vehicle in contact, or the witness, if that is not the threat."""
+    """The vehicle in contact, or the witness, unless it has been told of as the threat."""
     vehicle, scenario = footage.witness, footage.scenario
-    if vehicle is None or vehicle == footage.row["threat_vehicle"]:
+    is_the_threat = vehicle == footage.row["threat_vehicle"]
+    if vehicle is None or (is_the_threat and to_frames(footage.row["threat_onset"]) < footage.last):
         return ""
     place, side = _place(scenario.positions[:, 0, 0], scenario.sizes, vehicle), side_of(scenario.positions, vehicle)
     place += f" on the {side}" * (side in ("left", "right"))
