@@ -1,13 +1,13 @@
 """Episodes in the compact form that the report's player reads. web/unpack.js undoes it."""
 
 import base64
-import json
 import math
 import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from pydantic_core import to_json  # several times as fast as json.dumps on lists of numbers
 
 from corner_metadrive.render.footage import Footage, reach
 from corner_metadrive.report.story import story
@@ -166,4 +166,4 @@ def _rounded(values: Floats | None) -> list[float] | None:
 
 
 def _packed(content: dict[str, Any]) -> str:
-    return base64.b64encode(zlib.compress(json.dumps(content, separators=(",", ":")).encode(), 4)).decode()
+    return base64.b64encode(zlib.compress(to_json(content), 4)).decode()
