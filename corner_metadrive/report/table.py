@@ -50,8 +50,8 @@ EVENTS = {
 
 
 def in_order(run: Run, failures: Sequence[str]) -> pl.DataFrame:
-    """The episodes with their `row`: the failures, which include all that did not run, and then the worst first."""
-    ranked = dict.fromkeys([*failures, *run.worst(len(run.episodes))])
+    """The episodes with their `row`: the failures, any others that did not run, and then the worst first."""
+    ranked = dict.fromkeys([*failures, *run.episodes.filter(BROKEN)["episode_id"], *run.worst(len(run.episodes))])
     ranks = pl.DataFrame({"episode_id": list(ranked)}, schema={"episode_id": str})
     return ranks.join(run.episodes.with_row_index("row"), "episode_id", maintain_order="left")
 
