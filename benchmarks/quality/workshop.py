@@ -16,8 +16,8 @@ from corner_metadrive.generator.sampler import Generator
 from corner_metadrive.library.fitting import read_roles
 from corner_metadrive.library.library import Library
 from corner_metadrive.library.recipes import PAPER, recipe_named
-from corner_metadrive.library.roles import Traffic
 from corner_metadrive.library.store import WEIGHTS
+from corner_metadrive.library.traffic import Traffic
 from corner_metadrive.library.training import Training
 from corner_metadrive.reference.model import ReferenceModel
 from corner_metadrive.reference.optimize import Group

@@ -14,10 +14,11 @@ from corner_metadrive.library.card import make_card
 from corner_metadrive.library.gathering import Gathering
 from corner_metadrive.library.models import Models, check_device
 from corner_metadrive.library.pool import Pool
+from corner_metadrive.library.population import population
 from corner_metadrive.library.recipes import Recipe, recipe_named
 from corner_metadrive.library.roles import ROLES, assign_roles
 from corner_metadrive.library.store import MOMENTS, TALLY, WEIGHTS
-from corner_metadrive.library.training import Training, population
+from corner_metadrive.library.training import Training
 from corner_metadrive.numerics import default_float_errors
 from corner_metadrive.recordings.clips import cut, seed_of
 from corner_metadrive.recordings.clipset import Clips

@@ -7,8 +7,8 @@ from corner_metadrive.exposure import Exposure
 from corner_metadrive.library.card import TAIL_EGOS
 from corner_metadrive.library.moments import SCHEMA
 from corner_metadrive.library.packing import pack
-from corner_metadrive.library.roles import ENOUGH_RECORDINGS
 from corner_metadrive.library.tally import count_moments
+from corner_metadrive.library.traffic import ENOUGH_RECORDINGS
 from corner_metadrive.recordings.clips import seed_of
 from corner_metadrive.recordings.clipset import Clips
 from corner_metadrive.risk.demand import is_followed, threat_in, threat_kind

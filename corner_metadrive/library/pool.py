@@ -8,7 +8,7 @@ from typing import overload
 import numpy as np
 import polars as pl
 
-from corner_metadrive.library.roles import Traffic
+from corner_metadrive.library.traffic import Traffic
 from corner_metadrive.recordings.clipset import Clips
 from corner_metadrive.scene import Floats, History, Ints
 

@@ -1,84 +1,25 @@
 """Which clips fit the models, stop the training, calibrate, and are held out. No vehicle has two roles."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from corner_metadrive.errors import InputError
+from corner_metadrive.library.traffic import ENOUGH_RECORDINGS, Traffic, means
 from corner_metadrive.recordings.clipset import Clips
-from corner_metadrive.scene import DT, Floats, Ints
+from corner_metadrive.scene import Ints
 
 ROLES = ("fit", "stop", "calibrate", "dev", "test")
 FIT, STOP, CALIBRATE, DEV, TEST = range(5)
 SHARES = np.array([0.58, 0.06, 0.08, 0.12, 0.16])
 LEAST_CLIPS = (300, 30, 40, 30, 30)
-ENOUGH_RECORDINGS = 12  # to split, or to resample, by whole recordings
 # Few recordings are cut into stretches of traffic. Each cut loses the clips across it, so there are few.
 STRETCHES = np.array([TEST, FIT, STOP, DEV, CALIBRATE, FIT, TEST])
 VEHICLES_PER_ROUND = 600  # the stretches repeat once for every so many vehicles
-CLUSTERS = 48  # aimed at, where recordings are too few
 PAPER_SPLIT = {
     FIT: (5, 8, 10, 11, 12, 22, 26, 28, 40, 46, 52, 55, 57),
     STOP: (4, 20, 25, 36),
     CALIBRATE: (2, 17, 29, 49, 53, 59),
     TEST: (16, 19, 21, 23, 24, 27, 32, 33, 34, 35, 38, 39, 42, 44, 47, 54),
 }
-
-
-@dataclass(frozen=True)
-class Traffic:
-    """The vehicles of some clips, numbered by recording, by carriageway and in the order that they drove by."""
-
-    vehicle: Ints  # (members,)
-    recording: Ints  # (vehicles,)
-    offsets: Ints  # (clips,): each clip's first member, its ego
-
-    @classmethod
-    def of(cls, clips: Clips) -> "Traffic":
-        counts = np.diff(clips.offsets)
-        recording = np.unique(clips.table["recording"].to_numpy(), return_inverse=True)[1].repeat(counts)
-        road, frame = (clips.table[name].to_numpy().repeat(counts) for name in ("road", "frame"))
-        ids = np.unique(clips.vehicle_ids, return_inverse=True)[1]
-        _, first, vehicle = np.unique(
-            recording * (ids.max(initial=0) + 1) + ids, return_index=True, return_inverse=True
-        )
-        x, speed = clips.states[clips.anchors, 0], clips.states[clips.anchors, 2]
-        passing = frame * DT - (x - _means(road, x)[road]) / np.maximum(_means(vehicle, speed)[vehicle], 5.0)
-        order = np.lexsort((_means(vehicle, passing), road[first], recording[first]))
-        return cls(np.argsort(order)[vehicle], recording[first][order], clips.offsets[:-1])
-
-    @property
-    def ego(self) -> Ints:
-        return self.vehicle[self.offsets]
-
-    def common(self, labels: Ints) -> Ints:
-        """For each clip, the label that all its vehicles have, or -1."""
-        low, high = (edge.reduceat(labels[self.vehicle], self.offsets) for edge in (np.minimum, np.maximum))
-        return np.where(low == high, low, -1)
-
-    def touching(self, vehicles: np.ndarray) -> np.ndarray:
-        """A mask of the clips that hold any of these vehicles."""
-        return np.logical_or.reduceat(vehicles[self.vehicle], self.offsets)
-
-    def stretches(self, shares: Floats) -> Ints:
-        """For each vehicle, its stretch, when stretches hold these shares of the clips."""
-        weight = np.bincount(self.ego, minlength=len(self.recording))
-        return np.searchsorted(np.cumsum(shares)[:-1] / shares.sum(), (weight.cumsum() - weight / 2) / weight.sum())
-
-    def folds(self, count: int) -> Ints:
-        """Each vehicle's fold."""
-        if len(np.unique(self.recording)) >= count:
-            return self.recording % count
-        return self.stretches(np.ones(count))
-
-    def clusters(self) -> Ints:
-        """For each clip, the unit to resample: its recording, or a run of egos that followed each other."""
-        if self.recording.max(initial=0) + 1 >= ENOUGH_RECORDINGS:
-            return self.recording[self.ego]
-        egos, rank = np.unique(self.ego, return_inverse=True)
-        return np.unique(
-            rank * CLUSTERS // max(len(egos), 1) + CLUSTERS * self.recording[self.ego], return_inverse=True
-        )[1]
 
 
 def assign_roles(clips: Clips, split: str, seed: int) -> Ints:
@@ -106,10 +47,6 @@ def _too_few(found: str) -> str:
     )
 
 
-def _means(groups: Ints, values: Floats) -> Floats:
-    return np.bincount(groups, values) / np.maximum(np.bincount(groups), 1)
-
-
 def _counts(roles: Ints) -> Ints:
     return np.bincount(roles[roles >= 0], minlength=len(ROLES))
 
@@ -117,7 +54,7 @@ def _counts(roles: Ints) -> Ints:
 def _by_recording(recording: Ints, vehicles: Ints, seed: int) -> Ints:
     """Deal the recordings out from light traffic to dense, so that each role sees every kind."""
     sizes = np.bincount(recording)
-    density = _means(recording, vehicles.astype(float)) * np.random.default_rng(seed).uniform(0.97, 1.03, len(sizes))
+    density = means(recording, vehicles.astype(float)) * np.random.default_rng(seed).uniform(0.97, 1.03, len(sizes))
     role, dealt = np.empty(len(sizes), np.int64), np.zeros(len(ROLES))
     for each in np.argsort(density):
         role[each] = np.argmin((dealt + sizes[each] / 2) / SHARES)

@@ -10,8 +10,10 @@ from corner_metadrive.generator.denoiser import CONDITION
 from corner_metadrive.generator.sampler import Generator
 from corner_metadrive.generator.training import examples, label, train_denoiser
 from corner_metadrive.library.models import Models
+from corner_metadrive.library.population import population
 from corner_metadrive.library.recipes import Recipe
-from corner_metadrive.library.roles import LEAST_CLIPS, Traffic
+from corner_metadrive.library.roles import LEAST_CLIPS
+from corner_metadrive.library.traffic import Traffic
 from corner_metadrive.recordings.clipset import Clips
 from corner_metadrive.reference.model import NETWORKS, ReferenceModel
 from corner_metadrive.reference.network import ReferenceNetwork
@@ -22,11 +24,6 @@ from corner_metadrive.risk.measures import RISKS, Risk, risk_named
 from corner_metadrive.scene import DEFAULT_RISK, Floats
 
 FURTHER_NETWORKS = 2  # averaged in the reference of each further measure
-
-
-def population(clips: Clips, risk: Risk) -> np.ndarray:
-    """A mask of the clips on which a measure is defined."""
-    return np.array([risk.eligible(c.history) and risk.covers(c.history, c.positions) for c in clips], bool)
 
 
 @dataclass

@@ -14,7 +14,8 @@ import corner_metadrive as cm
 from corner_metadrive.cli.app import main
 from corner_metadrive.library import fitting, store
 from corner_metadrive.library.recipes import PAPER
-from corner_metadrive.library.roles import PAPER_SPLIT, ROLES, Traffic, assign_roles
+from corner_metadrive.library.roles import PAPER_SPLIT, ROLES, assign_roles
+from corner_metadrive.library.traffic import Traffic
 from corner_metadrive.recordings.clipset import Clips
 from corner_metadrive.reference.schedule import Schedule
 from corner_metadrive.risk.scores import crps
