@@ -151,6 +151,7 @@ class Clip:
     positions: Floats  # (vehicles, 175, 2)
     vehicle_ids: Ints  # (vehicles,)
     pet: float
+    seen: Ints  # (vehicles,): the frames that were recorded. In the others, a vehicle that has left is carried on.
 
     @property
     def sizes(self) -> Floats:

@@ -69,6 +69,34 @@ def simulated(seed, vehicles=30, seconds=12.0, lanes=3):
     return table(times, positions, np.gradient(positions, DT, axis=1), np.c_[length, width])
 
 
+def steady(seed=0, seconds=40, section=(0, 420), rate=10, speeds=(24.3, 28.7, 32.9), headways=(1.4, 3.4)):
+    """Streams whose vehicles hold their speed, and sway in their lane. Any other motion in their clips is false."""
+    random, times, cars = np.random.default_rng(seed), np.arange(seconds * rate + 1) / rate, []
+    for lane, speed in enumerate(speeds):
+        behind = np.cumsum(speed * random.uniform(*headways, int((seconds + np.ptp(section) / speed) / headways[0])))
+        cars += [(section[1] - distance, lane, speed) for distance in behind]
+    start, lane, speed = np.array(cars).T[..., None]
+    y = (lane + 0.5) * LANE + random.normal(0, 0.15, lane.shape) + 0.08 * np.sin(times / 2.5 + start)
+    positions = np.stack([start + speed * times, y], axis=-1)
+    traffic = table(times, positions, np.gradient(positions, times, axis=1), np.tile([4.5, 1.8], (len(cars), 1)))
+    return traffic.filter(pl.col("x").is_between(*section))
+
+
+def seen_from(traffic, car, reach):
+    """What one of its vehicles sees."""
+    own = traffic.filter(id=car).select("time", own="x")
+    return traffic.join(own, "time").filter((pl.col("x") - pl.col("own")).abs() <= reach).drop("own")
+
+
+def on_map(traffic, radius=np.inf, degrees=0.0, origin=(0.0, 0.0)):
+    """The road bent to the left, turned and moved. y = 0 is as long as before."""
+    place = traffic["x"].to_numpy() + 1j * traffic["y"].to_numpy()
+    if np.isfinite(radius):
+        place = 1j * radius + 1j * (place.imag - radius) * np.exp(1j * place.real / radius)
+    place = place * np.exp(1j * np.radians(degrees)) + complex(*origin)
+    return traffic.with_columns(x=place.real, y=place.imag)
+
+
 def write_highd(folder, number=1, *, upper=None, lower=None, lanes=3, rate=25):
     """One recording, with traffic on either carriageway. Upper ids follow the lower ones. Returns NN_tracks.csv."""
     folder.mkdir(parents=True, exist_ok=True)

@@ -45,7 +45,7 @@ class Workshop:
     def training(self) -> Training:
         about = self.library.manifest
         recipe = recipe_named(about["recipe"])
-        parts = read_roles(self.recordings, about["split"], recipe, about["seed"], progress=True)
+        parts = read_roles(self.recordings, about["split"], about["seed"], progress=True)
         strays = self.library.histories.clips.table.join(parts["test"].table, ["recording", "frame", "ego"], how="anti")
         if len(strays) or len(parts["fit"]) != about["clips"]["fit"]:
             raise InputError(f"{self.library.path} was not fitted on {self.recordings}. Give its own recordings.")

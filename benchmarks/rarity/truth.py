@@ -45,6 +45,7 @@ def truth(fresh: Path, workers: int = -1) -> pl.DataFrame:
 
 def _replayed(file: Path) -> pl.DataFrame:
     clips = cm.read_clips(file)
+    clips = clips.take(clips.complete)  # as the bundled library's are
     futures = list(clips)
     table = clips.table.select("recording", "ego").with_row_index("row")
     table = table.with_columns(

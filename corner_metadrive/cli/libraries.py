@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from corner_metadrive.cli.flags import takes
-from corner_metadrive.errors import printable
+from corner_metadrive.errors import InputError, printable
 from corner_metadrive.options import RunOptions
 
 
@@ -32,15 +32,32 @@ def inspect(
     data: Annotated[
         Path | None, Argument(metavar="D", help="Recordings or a library. The bundled one by default.")
     ] = None,
+    out: Annotated[
+        Path | None, Option("--out", "-o", metavar="FILE.png", help="Also draw the recordings' roads and tracks there.")
+    ] = None,
 ) -> None:
-    """Show what is in some recordings or a library, and what was dropped and why."""
+    """Show what is in some recordings or a library, and what was dropped or mended and why."""
     from corner_metadrive.library.library import Library
-    from corner_metadrive.recordings.summary import describe_recordings
+    from corner_metadrive.recordings.summary import survey
+    from corner_metadrive.storage import atomic
 
     if data is None or Library.is_library(data):
+        if out:
+            raise InputError("--out draws recordings, and a library holds only clips. Give its recordings.")
         print(Library.open(data).describe())
-    else:
-        print(printable(describe_recordings(data, progress=sys.stderr.isatty())))
+        return
+    if out and (out.suffix.lower() != ".png" or out.exists()):
+        raise InputError(f"--out must name a .png file that does not exist yet, and not {out}.")
+    found = survey(data, progress=sys.stderr.isatty())
+    print(printable(found.text))
+    if out:
+        from corner_metadrive.report.roads import draw_roads
+
+        if not found.carriageways:
+            raise InputError(f"{data} has no usable track to draw.")
+        with atomic(out) as file:
+            draw_roads(found, file)
+        print(f"\nWrote {out}")
 
 
 @takes("histories", "draws", "data", "models", "split", "seed", "device", "out")

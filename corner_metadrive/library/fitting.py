@@ -15,8 +15,9 @@ from corner_metadrive.library.gathering import Gathering
 from corner_metadrive.library.models import Models, check_device
 from corner_metadrive.library.pool import Pool
 from corner_metadrive.library.population import population
+from corner_metadrive.library.provenance import provenance
 from corner_metadrive.library.recipes import Recipe, recipe_named
-from corner_metadrive.library.roles import ROLES, assign_roles
+from corner_metadrive.library.roles import CALIBRATE, DEV, PAPER_SPLIT, ROLES, STOP, assign_roles
 from corner_metadrive.library.store import MOMENTS, TALLY, WEIGHTS
 from corner_metadrive.library.training import Training
 from corner_metadrive.numerics import default_float_errors
@@ -32,6 +33,8 @@ from corner_metadrive.storage import atomic, read_manifest, require_vacant, writ
 MOST_CLIPS = 60_000  # in one fit, shared evenly among the files: this bounds its time and memory
 BLOCK = to_frames(4.0)  # they are drawn in such spells of a carriageway, whose clips share most of their rows
 LEAST_CARD_CLIPS = 20
+CANDIDATES, FEW_CANDIDATES = 4096, 512  # that the paper draws of a recording; of one for stopping or calibration
+PAPER_ROLES = {f"{number:02}": role for role, numbers in PAPER_SPLIT.items() for number in numbers}
 
 
 @default_float_errors
@@ -50,7 +53,7 @@ def fit(
     with atomic(out) as folder:
         folder.mkdir()
         gathering = Gathering()
-        parts = read_roles(data, split, recipe, check_count("The seed", seed, 0), progress, gathering)
+        parts = read_roles(data, split, check_count("The seed", seed, 0), progress, gathering)
         training = Training(parts["fit"], parts["stop"], parts["calibrate"], recipe, seed, device, progress)
         settings = {"recipe": recipe.name, "split": split, "seed": seed}
         write_library(folder, parts, gathering, training.models(risks), settings)
@@ -58,12 +61,11 @@ def fit(
 
 
 def read_roles(
-    data: str | Path, split: str, recipe: Recipe, seed: int, progress: bool = False, gathering: Gathering | None = None
+    data: str | Path, split: str, seed: int, progress: bool = False, gathering: Gathering | None = None
 ) -> dict[str, Clips]:
     """The clips of each role. `gathering` is given every clip, those beyond a fit's limit too."""
     check_choice("split", split, ("auto", "paper"))
-    candidates = recipe.candidates if split == "paper" else None
-    clips = _read(data, gathering, None if candidates else MOST_CLIPS, candidates, progress)
+    clips = _read(data, gathering, MOST_CLIPS, split == "paper", progress)
     roles = assign_roles(clips, split, seed)
     if lost := int((roles < 0).sum()):
         clips = replace(clips, dropped={**clips.dropped, "clips whose vehicles have different roles": lost})
@@ -89,7 +91,7 @@ def borrow(data: Path, lender: Path, out: Path) -> None:
     gathering = Gathering()
     clips = _read(data, gathering, progress=True)
     if not len(clips):
-        raise InputError(f"{data} gives no complete clip. `corner inspect` shows what was dropped and why.")
+        raise InputError(f"{data} gives no clip. `corner inspect` shows what was dropped and why.")
     manifest = read_manifest(lender, "library")
     theirs = Source(**manifest["source"])
     source = replace(clips.source, redistributable=clips.source.redistributable and theirs.redistributable)
@@ -103,7 +105,7 @@ def borrow(data: Path, lender: Path, out: Path) -> None:
 
 
 def _read(
-    data: str | Path, gathering: Gathering | None, most: int | None = None, candidates: int | None = None,
+    data: str | Path, gathering: Gathering | None, most: int | None = None, as_paper: bool = False,
     progress: bool = False,
 ) -> Clips:  # fmt: skip
     dataset = find_recordings(data)
@@ -112,11 +114,14 @@ def _read(
         clips = cut(recording, dataset.source)
         if gathering:
             gathering.add(clips)
-        if candidates:
-            return cut(recording, dataset.source, candidates=candidates)
+        if as_paper:
+            role = PAPER_ROLES.get(recording.name, DEV)  # the paper has no rule for our dev pool, which the env drives
+            candidates = FEW_CANDIDATES if role in (STOP, CALIBRATE) else CANDIDATES
+            return cut(recording, dataset.source, candidates=candidates, sound_only=role == DEV)
         return _some_spells(clips, most // len(dataset.tables) + 1, recording.name) if most else clips
 
-    return Clips.join(map(chosen, read_recordings(dataset, progress)), dataset.source)
+    clips = Clips.join(map(chosen, read_recordings(dataset, progress)), dataset.source)
+    return replace(clips, skipped=tuple(dataset.skipped))
 
 
 def _some_spells(clips: Clips, count: int, recording: str) -> Clips:
@@ -136,6 +141,7 @@ def _finish(folder: Path, parts: dict[str, Clips], gathering: Gathering, about: 
     write_table(folder / TALLY, gathering.tally())
     counts = {role: len(clips) for role, clips in parts.items()}
     content = {"source": asdict(parts["test"].source), "clips": counts, "dropped": parts["test"].dropped, **about}
+    content |= provenance(parts["test"])
     content["moments"] = {"all": len(gathering.demands), "kept": len(moments)}
     content["exposure"] = {"demands": exposure.demands.tolist(), "rarities": exposure.rarities.tolist()}
     write_manifest(folder, "library", content, [WEIGHTS, MOMENTS, TALLY, *files])

@@ -125,8 +125,9 @@ def _sides(kept: pl.DataFrame, parts: dict[str, Clips]) -> pl.DataFrame:
         for role, clips in parts.items()
         if len(clips)
     ).unique()
+    on_both = vehicles.filter(pl.struct("recording", "vehicle").is_duplicated())  # such as a drive's own car
     only = pl.when(pl.n_unique("split") == 1).then(pl.first("split"))
     members = kept.select("moment", "recording", pl.col("vehicle")).explode("vehicle")
-    members = members.join(vehicles, ["recording", "vehicle"], "left")
+    members = members.join(on_both, ["recording", "vehicle"], "anti").join(vehicles, ["recording", "vehicle"], "left")
     members = members.join(vehicles.group_by("recording").agg(whole=only), "recording", "left")
     return members.with_columns(split=pl.coalesce("split", "whole")).group_by("moment").agg(split=only).drop_nulls()

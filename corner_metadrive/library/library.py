@@ -26,6 +26,7 @@ from corner_metadrive.library.fulfilment import fulfil
 from corner_metadrive.library.levels import Levels, leading_to
 from corner_metadrive.library.moments import Moments
 from corner_metadrive.library.pool import Pool
+from corner_metadrive.library.provenance import mended_lines, reading_notices
 from corner_metadrive.library.tally import count_moments
 from corner_metadrive.notices import Notice
 from corner_metadrive.numerics import default_float_errors
@@ -113,7 +114,7 @@ class Library:
     @property
     def notices(self) -> list[Notice]:
         """What every output made from this library must say."""
-        return [self.source.notice, *card.warnings(self.manifest)]
+        return [self.source.notice, *card.warnings(self.manifest), *reading_notices(self.manifest)]
 
     def tail_notices(self, percentiles: Iterable[float], risk: str = DEFAULT_RISK) -> list[Notice]:
         """A warning for each request that lies further into the tail than the held-out clips can support."""
@@ -127,7 +128,7 @@ class Library:
         return self.tail_notices(grid.values if grid.by == "p" else (), grid.risk)
 
     def describe(self) -> str:
-        return "\n".join([*self.notices, *card.description(self.manifest)])
+        return "\n".join([*self.notices, *card.description(self.manifest), *mended_lines(self.manifest)])
 
     @cached_property
     def models(self) -> "Models":

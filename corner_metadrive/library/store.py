@@ -10,7 +10,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from corner_metadrive.library.recipes import DEFAULT, MODEL_VERSION
-from corner_metadrive.recordings.formats import recording_files
+from corner_metadrive.recordings.formats import find_recordings, recording_files
 from corner_metadrive.storage import FORMATS, checksum
 
 WEIGHTS, MOMENTS, TALLY = "weights.safetensors", "moments.parquet", "tally.parquet"
@@ -30,7 +30,8 @@ def recordings_key(recordings: Path, *recipe: object) -> str:
 
 def cached(recordings: Path, models: str, make: Callable[[Path], object]) -> Path:
     """The folder of the library for these recordings' content. One process calls `make`; any others wait for it."""
-    key = recordings_key(recordings, models, repr(DEFAULT), MODEL_VERSION, FORMATS["library"])
+    skipped = find_recordings(recordings).skipped  # a library names them
+    key = recordings_key(recordings, models, repr(DEFAULT), MODEL_VERSION, FORMATS["library"], skipped)
     folder = Path(os.environ.get("CORNER_CACHE") or user_cache_path("corner-metadrive")).expanduser() / key
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)

@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from corner_metadrive.recordings.clipset import Clips
-from corner_metadrive.scene import DT, Floats, Ints
+from corner_metadrive.scene import DT, Flags, Floats, Ints, to_frames
 
 ENOUGH_RECORDINGS = 12  # to split, or to resample, by whole recordings
 CLUSTERS = 48  # aimed at, where recordings are too few
+COMPANY, SPELL = to_frames(30.0), to_frames(15.0)  # a vehicle that stays longer on a drive is cut into such spells
+MET = 30  # vehicles, at least, on a drive: fewer are a platoon
 
 
 @dataclass(frozen=True)
@@ -25,11 +28,13 @@ class Traffic:
         recording = np.unique(clips.table["recording"].to_numpy(), return_inverse=True)[1].repeat(counts)
         road, frame = (clips.table[name].to_numpy().repeat(counts) for name in ("road", "frame"))
         ids = np.unique(clips.vehicle_ids, return_inverse=True)[1]
+        vehicle = np.unique(recording * (ids.max(initial=0) + 1) + ids, return_inverse=True)[1]
+        on_drive, spell = _drives(vehicle, road, frame, clips.table["road"].to_numpy())
         _, first, vehicle = np.unique(
-            recording * (ids.max(initial=0) + 1) + ids, return_index=True, return_inverse=True
+            vehicle * (spell.max(initial=0) + 1) + spell, return_index=True, return_inverse=True
         )
         x, speed = clips.states[clips.anchors, 0], clips.states[clips.anchors, 2]
-        passing = frame * DT - (x - means(road, x)[road]) / np.maximum(means(vehicle, speed)[vehicle], 5.0)
+        passing = frame * DT - ~on_drive * (x - means(road, x)[road]) / np.maximum(means(vehicle, speed)[vehicle], 5.0)
         order = np.lexsort((means(vehicle, passing), road[first], recording[first]))
         return cls(np.argsort(order)[vehicle], recording[first][order], clips.offsets[:-1])
 
@@ -65,6 +70,22 @@ class Traffic:
         return np.unique(
             rank * CLUSTERS // max(len(egos), 1) + CLUSTERS * self.recording[self.ego], return_inverse=True
         )[1]
+
+
+def _drives(vehicle: Ints, road: Ints, frame: Ints, clip_roads: Ints) -> tuple[Flags, Ints]:
+    """For each member, whether its carriageway was seen from a moving car, and which spell of its vehicle it is in.
+
+    That car, and those that keep it company, are in clip after clip. Each of their spells counts as a vehicle, or a
+    drive could not be cut into stretches at all.
+    """
+    members = pl.DataFrame({"vehicle": vehicle, "road": road, "frame": frame, "clips": np.bincount(clip_roads)[road]})
+    since = pl.col("frame") - pl.min("frame").over("vehicle")
+    members = members.with_columns(since=since, appears=pl.len().over("vehicle"))
+    members = members.with_columns(stays=pl.max("since").over("vehicle") > COMPANY)
+    followed = (pl.col("stays") & (2 * pl.col("appears") > pl.col("clips"))).any() & (pl.n_unique("vehicle") >= MET)
+    members = members.with_columns(on_drive=followed.over("road"))
+    spell = members.select((pl.col("on_drive") & pl.col("stays")) * (pl.col("since") // SPELL)).to_series()
+    return members["on_drive"].to_numpy(), spell.to_numpy()
 
 
 def means(groups: Ints, values: Floats) -> Floats:

@@ -5,10 +5,10 @@ from numpy.typing import ArrayLike
 
 from corner_metadrive.errors import InputError
 from corner_metadrive.recordings import checks
-from corner_metadrive.recordings.clips import REACH
 from corner_metadrive.recordings.clipset import PAST
 from corner_metadrive.recordings.lanes import road_of
 from corner_metadrive.recordings.resampling import resample
+from corner_metadrive.recordings.scenes import REACH
 from corner_metadrive.recordings.tracks import FRAME_SLACK
 from corner_metadrive.scene import DT, HISTORY_STRIDE, MAX_VEHICLES, Floats, History
 

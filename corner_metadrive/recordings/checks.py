@@ -1,27 +1,26 @@
-"""What is wrong with a whole file is refused. What is wrong with one track drops it, and is counted."""
-
-from collections import Counter
+"""What is wrong with a whole file is refused. What is wrong with a whole track drops it, and is counted."""
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from corner_metadrive.errors import InputError
+from corner_metadrive.recordings.ledger import Ledger
 from corner_metadrive.scene import Floats, Ints
 
 TYPICAL_WIDTHS = (1.2, 3.2)  # m: the median of any motorway traffic is in here
 MAX_LENGTH, MAX_WIDTH = 40.0, 4.5  # m
 MAX_TYPICAL_SPEED = 60.0  # m/s
 MAX_INTERVAL = 0.55  # s between samples
-GAP = 1.6  # usual intervals: a longer one has lost a sample
-MIN_DURATION = 0.9  # s: a shorter track holds no history
+MAX_GAP = 1.0  # s between two samples of one track
 MAX_ACCELERATION = 12.0  # m/s²
+MIN_DURATION = 0.9 - 1e-6  # s: a shorter track holds no history
 JUMP = 2.0  # m
 BACKWARDS = 5.0  # m
 VELOCITY_MISMATCH = 1.5  # m/s, in the median, between stored velocities and positions
 MAX_DURATION = 31 * 86_400.0  # s
 MAX_EXTENT = 1e6  # m
-FRAGMENTS = "tracks too short to hold a history"
+MIN_EXTENT = 2.0  # m
 
 
 def require_vehicle_sizes(length: float, width: float, origin: str) -> None:
@@ -65,78 +64,68 @@ def leaps(vx: Floats, vy: Floats, step: Floats) -> Floats:
     return (np.sqrt(np.diff(vx) ** 2 + np.diff(vy) ** 2) - MAX_ACCELERATION * interval) * interval
 
 
-def drop_unsound(
-    samples: pl.DataFrame, origin: str, dropped: Counter[str], jump: float
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The samples of the sound tracks by id and time, and where the others were. Only a first fault is counted."""
-    dropped["rows without an id"] += samples["id"].null_count()
-    incomplete = samples.filter(pl.any_horizontal(pl.all().is_null()))["id"].drop_nulls()
-    faults = {"tracks with a missing value or NaN": incomplete.to_numpy()}
-    samples = samples.drop_nulls().rechunk()
-    next_id, next_time = (np.diff(samples[name].to_numpy()) for name in ("id", "time"))
-    if not ((next_id > 0) | (next_id == 0) & (next_time > 0)).all():
-        rows, samples = len(samples), samples.sort("id", "time").unique(maintain_order=True)
-        dropped["repeated rows"] += rows - len(samples)
-    if len(samples):
-        faults |= _motion_faults(samples, origin, jump)
-
-    unsound = np.empty(0, dtype=np.int64)
-    for reason, ids in faults.items():
-        dropped[reason] += len(np.setdiff1d(ids, unsound))
-        unsound = np.union1d(unsound, ids)
-    faulty = samples["id"].is_in(unsound.tolist())
-    # A fragment is in no scene by the paper's rule, so no clip lacks it.
-    fragment = samples["id"].is_in(faults.get(FRAGMENTS, unsound[:0]).tolist())
-    return samples.filter(~faulty), samples.select("id", "time", "x").filter(faulty & ~fragment)
-
-
-def _track_ends(ids: Ints) -> tuple[Ints, Ints]:
+def track_ends(ids: Ints) -> tuple[Ints, Ints]:
     """The first and last row of each run of one id."""
     changes = np.flatnonzero(np.diff(ids))
-    return np.r_[0, changes + 1], np.r_[changes, len(ids) - 1]
+    return np.r_[0, changes + 1][: len(ids)], np.r_[changes, len(ids) - 1][: len(ids)]
 
 
-def _motion_faults(samples: pl.DataFrame, origin: str, jump: float) -> dict[str, Ints]:
-    """The ids of the tracks with each fault, from finite samples in order."""
-    ids, time, x, y, length, width = (samples[name].to_numpy() for name in ("id", "time", "x", "y", "length", "width"))
-    same = np.diff(ids) == 0
-    step = np.where(same, np.diff(time), np.nan)
-    moved = step > 0
+def usual_interval(rows: pl.DataFrame, origin: str) -> float:
+    """The seconds between samples, from complete rows by id and time. Wrong units of time and place are refused."""
+    ids, time, x, y = (rows[name].to_numpy() for name in ("id", "time", "x", "y"))
+    step = np.diff(time)
+    moved = (np.diff(ids) == 0) & (step > 0)
     if not moved.any():
-        return {FRAGMENTS: ids}
-    interval = float(np.median(step[moved]))
+        return MAX_INTERVAL
+    interval, extent = float(np.median(step[moved])), max(np.ptp(x), np.ptp(y))
     if interval > MAX_INTERVAL:
         raise InputError(
-            f"{origin}: samples are {interval:g} s apart. Give time in seconds (not frames or milliseconds), "
-            "with at least two samples a second."
+            f"{origin}: samples are {interval:g} s apart. Give time in seconds (not frames or milliseconds) with its "
+            "decimals, and at least two samples a second."
         )
-    if np.ptp(time) > MAX_DURATION or np.ptp(x) > MAX_EXTENT:
+    if extent < MIN_EXTENT and ids[0] != ids[-1]:
         raise InputError(
-            f"{origin} spans {np.ptp(time) / 86_400:.3g} days and {np.ptp(x) / 1000:.4g} km; the limits are "
+            f"{origin}: all positions lie within {extent:.2g} of each other. If they are degrees of longitude and "
+            "latitude, project them to metres, such as UTM's."
+        )
+    moved[1:] &= step[:-1] > 0  # where an id is in use twice, the row before may be the other vehicle's
+    moved[:-1] &= step[1:] > 0
+    if moved.any():
+        vx, vy = (np.diff(values)[moved] / step[moved] for values in (x, y))
+        _require_true_speeds(vx, vy, rows["vx"].to_numpy()[1:][moved] if "vx" in rows.columns else vx, origin)
+    return interval
+
+
+def _require_true_speeds(vx: Floats, vy: Floats, stored_vx: Floats, origin: str) -> None:
+    some = slice(None, None, len(vx) // 100_000 + 1)
+    require_road_speed(float(np.median(np.hypot(vx[some], vy[some]))), origin)
+    if (mismatch := np.median(np.abs(vx[some] - stored_vx[some]))) > VELOCITY_MISMATCH:
+        raise InputError(
+            f"{origin}: velocities differ from the change in position by {mismatch:.1f} m/s. "
+            "Check the frame rate, and that velocities are in m/s."
+        )
+
+
+def require_span(samples: pl.DataFrame, origin: str) -> None:
+    seconds, metres = (np.ptp(samples[name].to_numpy()) for name in ("time", "x"))
+    if seconds > MAX_DURATION or metres > MAX_EXTENT:
+        raise InputError(
+            f"{origin} spans {seconds / 86_400:.3g} days and {metres / 1000:.4g} km; the limits are "
             f"{MAX_DURATION / 86_400:.0f} days and {MAX_EXTENT / 1000:.0f} km. Remove stray rows, or split it."
         )
-    vx, vy = (np.diff(values) / np.where(moved, step, np.nan) for values in (x, y))
-    require_road_speed(float(np.median(np.abs(vx[moved]))), origin)
-    if "vx" in samples.columns:
-        mismatch = np.median(np.abs(vx - samples["vx"].to_numpy()[1:])[moved])
-        if mismatch > VELOCITY_MISMATCH:
-            raise InputError(
-                f"{origin}: velocities differ from the change in position by {mismatch:.1f} m/s. "
-                "Check the frame rate, and that velocities are in m/s."
-            )
-    first, last = _track_ends(ids)
+
+
+def unsound_ids(samples: pl.DataFrame, origin: str, ledger: Ledger) -> Ints:
+    """Of tracks in a road's frame, those that no vehicle would leave. Only a first fault is counted."""
+    ids, x, length, width = (samples[name].to_numpy() for name in ("id", "x", "length", "width"))
+    first, last = track_ends(ids)
     backwards = x[last] - x[first] < -BACKWARDS
     if backwards.mean() > 0.2:
         raise InputError(
-            f"{origin}: {backwards.sum()} of {len(first)} vehicles drive against the road's direction. "
-            "Give one direction a table, with x growing along it and y to its left."
+            f"{origin}: {backwards.sum()} of {len(first)} vehicles drive against the road's direction. Give one "
+            "direction a table, in a frame that is fixed to the ground. A centre line must run the way that they drive."
         )
-    odd_size = impossible_size(length, width)
-    return {
-        "tracks in two places at one time": ids[1:][step == 0],
-        "tracks with a gap": ids[1:][step > GAP * interval],
-        "tracks with a jump": ids[2:][leaps(vx, vy, step) > jump],
-        "tracks that drive backwards": ids[first[backwards]],
-        "tracks with an impossible size": ids[first[np.add.reduceat(odd_size, first, dtype=int) > (last - first) / 2]],
-        FRAGMENTS: ids[first[time[last] - time[first] < MIN_DURATION]],
-    }
+    odd_size = np.add.reduceat(impossible_size(length, width), first, dtype=int) > (last - first) / 2
+    ledger.dropped["tracks that drive backwards"] += int(backwards.sum())
+    ledger.dropped["tracks with an impossible size"] += int((odd_size & ~backwards).sum())
+    return np.asarray(ids[first[backwards | odd_size]])

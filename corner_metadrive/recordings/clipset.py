@@ -12,7 +12,18 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from corner_metadrive.recordings.tracks import GRID, ranges
-from corner_metadrive.scene import FRAMES, HISTORY_STATES, HISTORY_STRIDE, Clip, Floats, History, Ints, Road, Source
+from corner_metadrive.scene import (
+    FRAMES,
+    HISTORY_STATES,
+    HISTORY_STRIDE,
+    Clip,
+    Flags,
+    Floats,
+    History,
+    Ints,
+    Road,
+    Source,
+)
 
 PAST = (HISTORY_STATES - 1) * HISTORY_STRIDE  # frames before the anchor
 HISTORY_ROWS = np.arange(-PAST, 1, HISTORY_STRIDE)
@@ -32,10 +43,13 @@ class Clips(Sequence[Clip]):
     anchors: Ints  # (members,): the row at the anchor
     vehicle_ids: Ints  # (members,), unique within a recording
     sizes: Floats  # (members, 2)
+    seen: Ints  # (members,): the frames of the future that were recorded; after them, the vehicle is carried on
     table: pl.DataFrame  # a row a clip: SCHEMA
     roads: list[Road]
     source: Source
     dropped: dict[str, int]  # reason -> count
+    mended: dict[str, int]  # likewise
+    skipped: tuple[str, ...] = ()  # the names of tables beside the recordings that could not be read
     offsets: Ints = field(init=False)  # (clips + 1,) into the members
 
     def __post_init__(self) -> None:
@@ -57,7 +71,14 @@ class Clips(Sequence[Clip]):
         index = range(len(self))[index]
         members = slice(*self.offsets[index : index + 2])
         positions = self._around(members, FUTURE_ROWS)[..., :2].copy()
-        return Clip(self.history(index), positions, self.vehicle_ids[members].copy(), self.table.item(index, "pet"))
+        ids, pet = self.vehicle_ids[members].copy(), self.table.item(index, "pet")
+        return Clip(self.history(index), positions, ids, pet, self.seen[members].copy())
+
+    @property
+    def complete(self) -> Flags:
+        """A mask of the clips in which every vehicle is seen to the end."""
+        leaving = np.r_[0, (self.seen < FRAMES).cumsum()]
+        return np.asarray(np.diff(leaving[self.offsets]) == 0)
 
     def history(self, index: int, **labels: Any) -> History:
         """A clip without its future. `labels` are the history's id and cluster."""
@@ -92,17 +113,18 @@ class Clips(Sequence[Clip]):
             anchors=(new_rows.cumsum() - FRAMES)[inverse],
             vehicle_ids=self.vehicle_ids[members],
             sizes=self.sizes[members],
+            seen=self.seen[members],
             table=self.table[chosen],
         )
 
     @classmethod
     def join(cls, parts: Iterable["Clips"], source: Source) -> "Clips":
         """One after another. The arrays grow in place, so a stream of parts is never held twice."""
-        arrays = np.empty((0, 4)), np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64), np.empty((0, 2))
-        tables, dropped = [pl.DataFrame(schema=SCHEMA)], Counter[str]()
+        arrays = np.empty((0, 4)), np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 2)), np.empty(0, np.int64)
+        tables, dropped, mended = [pl.DataFrame(schema=SCHEMA)], Counter[str](), Counter[str]()
         roads: list[Road] = []
         for part in parts:
-            additions = part.states, part.anchors + len(arrays[0]), part.vehicle_ids, part.sizes
+            additions = part.states, part.anchors + len(arrays[0]), part.vehicle_ids, part.sizes, part.seen
             for array, addition in zip(arrays, additions, strict=True):
                 start = len(array)
                 array.resize((start + len(addition), *array.shape[1:]), refcheck=False)
@@ -110,19 +132,21 @@ class Clips(Sequence[Clip]):
             tables.append(part.table.with_columns(pl.col("road") + len(roads)))
             roads += part.roads
             dropped.update(part.dropped)
-        return cls(*arrays, pl.concat(tables, rechunk=True), roads, source, dict(+dropped))
+            mended.update(part.mended)
+        return cls(*arrays, pl.concat(tables, rechunk=True), roads, source, dict(+dropped), dict(+mended))
 
     def save(self, folder: Path, prefix: str) -> list[str]:
         """Write into an existing folder, and return the files' names. Smooth tracks have small differences."""
         steps = np.diff(np.rint(self.states * GRID).astype(np.int64), ORDER, axis=0, prepend=np.zeros((ORDER, 4), int))
         length, width = self.sizes.T
         members = {"anchor": self.anchors, "vehicle": self.vehicle_ids, "length": length, "width": width}
+        members["seen"] = self.seen
         tables = pl.DataFrame(steps, schema=["x", "y", "vx", "vy"], orient="row"), pl.DataFrame(members), self.table
         *names, about = _file_names(prefix)
         for name, table in zip(names, tables, strict=True):
             table.write_parquet(folder / name, compression_level=12, statistics=False)
         edges = [road.lane_edges.tolist() for road in self.roads]
-        content = {"lane_edges": edges, "dropped": self.dropped, "differences": ORDER}
+        content = {"lane_edges": edges, "dropped": self.dropped, "mended": self.mended, "differences": ORDER}
         (folder / about).write_text(json.dumps(content) + "\n", encoding="utf-8")
         return [*names, about]
 
@@ -138,10 +162,12 @@ class Clips(Sequence[Clip]):
             anchors=members["anchor"].to_numpy(writable=True),
             vehicle_ids=members["vehicle"].to_numpy(writable=True),
             sizes=members.select("length", "width").to_numpy(order="c", writable=True),
+            seen=members.get_column("seen", default=pl.repeat(FRAMES, len(members), eager=True)).to_numpy(),
             table=table.rechunk(),
             roads=[Road(edges) for edges in content["lane_edges"]],
             source=source,
             dropped=content["dropped"],
+            mended=content.get("mended", {}),
         )
 
 

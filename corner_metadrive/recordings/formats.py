@@ -2,11 +2,12 @@
 
 import re
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from corner_metadrive.errors import InputError
+from corner_metadrive.notices import Notice
 from corner_metadrive.progress import tracked
 from corner_metadrive.recordings import dlr, highd, ngsim, plain
 from corner_metadrive.recordings.tables import File, Table, folder_of, read_json, reading
@@ -14,7 +15,9 @@ from corner_metadrive.recordings.tracks import Recording
 from corner_metadrive.scene import Source
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
+WORKBOOKS = (".xlsx", ".xls", ".ods")
 MAX_DEPTH = 4  # folders below the one given
+NAMED = 10  # of the files that were not read
 MAX_FILES = 20_000
 MAX_FILE_BYTES = 4 * 2**30
 
@@ -26,11 +29,12 @@ class Format:
     source: Source
     read: Callable[[Table], Iterator[Recording]]
     companions: Callable[[File], list[File]] = lambda _: []
+    other_tables: str = ""  # a pattern for the names of those that its download is known to have
 
 
 HIGHD = Format("highD", highd.COLUMNS, highd.SOURCE, highd.read, highd.companions)
 NGSIM = Format("NGSIM", tuple(ngsim.COLUMNS), ngsim.SOURCE, ngsim.read)
-DLR = Format("DLR Highway Traffic", dlr.COLUMNS, dlr.SOURCE, dlr.read)
+DLR = Format("DLR Highway Traffic", dlr.COLUMNS, dlr.SOURCE, dlr.read, other_tables=dlr.OTHER_TABLES)
 PLAIN = Format("plain track table", plain.COLUMNS, plain.SOURCE, plain.read, plain.companions)
 FORMATS = (HIGHD, NGSIM, DLR, PLAIN)
 
@@ -43,14 +47,15 @@ class Dataset:
     tables: list[Table]
     source: Source
     files: list[File]  # all that decide the result
-    ignored: list[File]  # tables in no known format, and zips beside unpacked recordings
+    skipped: list[str]  # tables in no known format: they may be recordings that the user meant to be read
+    ignored: list[File]  # copies of what is read, and files that hold no tracks
 
 
 def find_recordings(path: str | Path) -> Dataset:
     path = Path(path).expanduser()
     if not path.exists():
         raise InputError(f"{path} does not exist. Give a folder, zip or file of recordings.")
-    tables, archives = _tables(path)
+    tables, others = _tables(path)
     formats = [_format_of(table) for table in tables]
     known = {format.name: table for table, format in zip(tables, formats, strict=True) if format}
     if len(known) > 1:
@@ -64,7 +69,8 @@ def find_recordings(path: str | Path) -> Dataset:
             f"Parquet table with the columns time, id, x, y, length, width.{found}"
         )
     format = next(filter(None, formats))
-    used = [table for table, found in zip(tables, formats, strict=True) if found]
+    readable = [table for table, found in zip(tables, formats, strict=True) if found]
+    used = _without_copies(readable) if format is NGSIM else readable
     files = [file for table in used for file in (table.file, *format.companions(table.file))]
     labels = [label for folder in (folder_of(used[0].file), path) if (label := folder / "source.json").is_file()][:1]
     files += labels
@@ -72,8 +78,29 @@ def find_recordings(path: str | Path) -> Dataset:
         _require_readable_size(file)
     source = read_json(labels[0], Source) if labels else format.source
     names = set(map(str, files))
-    ignored = [table.file for table in tables if str(table.file) not in names]
-    return Dataset(format, used, source, files, [*ignored, *archives])
+    unread = [table for table in tables if str(table.file) not in names]
+    skipped = [table.file for table in unread if table not in readable and _may_hold_tracks(table, format)]
+    skipped += [file for file in others if file.suffix.lower() in WORKBOOKS]
+    ignored = [file for file in (*(table.file for table in unread), *others) if file not in skipped]
+    return Dataset(format, used, source, files, [file.name for file in skipped], ignored)
+
+
+def _without_copies(tables: list[Table]) -> list[Table]:
+    """NGSIM has each period as .txt and .csv. The text is the original, which no spreadsheet has rounded."""
+    texts = {str(table.file).lower() for table in tables if table.file.suffix.lower() == ".txt"}
+    copies = {name.removesuffix(".txt") + ".csv" for name in texts}
+    return [table for table in tables if str(table.file).lower() not in copies]
+
+
+def _may_hold_tracks(table: Table, format: Format) -> bool:
+    is_prose = table.file.suffix.lower() == ".txt" and sum(map(table.has, format.columns)) < 2
+    return not is_prose and not re.fullmatch(format.other_tables, table.file.name)
+
+
+def skipped_notice(names: Sequence[str]) -> Notice:
+    listed = ", ".join(names[:NAMED]) + ", ..." * (len(names) > NAMED)
+    gist = f"{len(names)} {'file was' if len(names) == 1 else 'files were'} not read"
+    return Notice.of(gist, f"{listed}. Only CSV and Parquet tables with the columns of the other recordings are.")
 
 
 def recording_files(path: str | Path) -> list[Path]:
@@ -84,20 +111,22 @@ def recording_files(path: str | Path) -> list[Path]:
 
 def read_recordings(dataset: Dataset, progress: bool = False) -> Iterator[Recording]:
     """One at a time, so that memory does not grow with their number."""
-    seen: dict[str, File] = {}
+    seen: dict[object, File] = {}
     for table in tracked(dataset.tables, "Reading recordings", show=progress):
         for recording in dataset.format.read(table):
             if recording.name in seen:
                 raise InputError(
                     f"{seen[recording.name]} and {table.file} are both recording '{recording.name}'. "
-                    "Remove the copy, or rename one."
+                    "Remove the copy. Rename one only if it is other traffic."
                 )
+            if recording.fingerprint and seen.setdefault(recording.fingerprint, table.file) is not table.file:
+                raise InputError(f"{seen[recording.fingerprint]} and {table.file} hold the same traffic. Remove one.")
             seen[recording.name] = table.file
             yield recording
 
 
-def _tables(path: Path) -> tuple[list[Table], list[Path]]:
-    """The tables under a path, and the zips that were left shut: beside unpacked recordings, a zip is their copy."""
+def _tables(path: Path) -> tuple[list[Table], list[File]]:
+    """The tables under a path; and the workbooks and zips left shut. Beside recordings, a zip is their copy."""
     if path.is_file() and path.suffix.lower() != ".zip":
         if path.name.lower().endswith(("_tracksmeta.csv", "_recordingmeta.csv")):
             raise InputError(f"{path} only describes a recording. Give its NN_tracks.csv, or the folder.")
@@ -106,7 +135,7 @@ def _tables(path: Path) -> tuple[list[Table], list[Path]]:
     tables = [Table(file) for file in files if file.suffix.lower() in SUFFIXES]
     archives = [file for file in files if isinstance(file, Path) and file.suffix.lower() == ".zip"]
     if any(map(_format_of, tables)):
-        return tables, archives
+        return tables, [*archives, *(file for file in files if file.suffix.lower() in WORKBOOKS)]
     for archive in archives:
         with reading(archive):
             tables += [Table(file) for file in _walk(zipfile.Path(archive)) if file.suffix.lower() in SUFFIXES]
@@ -130,7 +159,7 @@ def _format_of(table: Table) -> Format | None:
     if table.has("trackId") and table.has("xCenter"):
         raise InputError(
             f"{table.file} is in the layout of inD, exiD or rounD (trackId, xCenter). Their junctions and ramps need "
-            "a map, and only straight motorways can be used. Give highD, or a straight stretch as a plain track table."
+            "a map, and only motorways can be used. Give highD, or a stretch of motorway as a plain track table."
         )
     share, best = max(((sum(map(table.has, f.columns)) / len(f.columns), f) for f in FORMATS), key=lambda pair: pair[0])
     if share > 0.5:

@@ -1,21 +1,23 @@
 """highD: NN_tracks.csv with its NN_tracksMeta.csv and NN_recordingMeta.csv."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 
 from corner_metadrive.errors import InputError
+from corner_metadrive.recordings.ledger import Ledger
+from corner_metadrive.recordings.linking import link_tracks
 from corner_metadrive.recordings.tables import File, Table, folder_of
-from corner_metadrive.recordings.tracks import Recording, make_tracks
+from corner_metadrive.recordings.tracks import ENDING_LANES, Recording, make_tracks
 from corner_metadrive.scene import Floats, Source
 
 SOURCE = Source("highD", "By Krajewski, Bock, Kloeker and Eckstein (2018), for non-commercial research.")
 COLUMNS = ("frame", "id", "x", "y", "width", "height", "xVelocity", "yVelocity")
 # By drivingDirection: the column of its markings, and the sign of forward in x. Left has the other sign in y.
 DIRECTIONS = {1: ("upperLaneMarkings", -1.0), 2: ("lowerLaneMarkings", 1.0)}
+RAMP_LOCATION, RAMP_ROAD = 6, 4  # there, the outermost of so many upper lanes is an on-ramp
 
 
 def name_of(file: File) -> str:
@@ -34,31 +36,37 @@ def companions(file: File) -> list[File]:
 
 def read(table: Table) -> Iterator[Recording]:
     vehicles_file, meta_file = companions(table.file)
-    meta = Table(meta_file).read(["frameRate"], [column for column, _ in DIRECTIONS.values()]).unique()
+    about = Table(meta_file)
+    numbers = ["frameRate", *["locationId"] * about.has("locationId")]
+    meta = about.read(numbers, [column for column, _ in DIRECTIONS.values()]).unique()
     if len(meta) != 1 or not 0 < (meta["frameRate"][0] or 0) < np.inf:
         raise InputError(f"{meta_file} must have one row, with a positive frameRate.")
     rows = table.read(COLUMNS).with_columns(pl.col("id").cast(pl.Int64, strict=False))
     vehicles = _directions(vehicles_file, rows["id"].drop_nulls().unique())
-    dropped = Counter({"rows without an id": rows["id"].null_count()})
-    dropped["tracks listed in tracksMeta that have no rows"] = len(vehicles) - rows["id"].drop_nulls().n_unique()
-
-    carriageways = []
-    for direction, (column, forward) in DIRECTIONS.items():
-        ids = vehicles.filter(pl.col("drivingDirection") == direction)["id"].to_list()
-        samples = rows.filter(pl.col("id").is_in(ids)).select(
-            "id",
-            time=pl.col("frame") / meta["frameRate"][0],
-            x=forward * (pl.col("x") + pl.col("width") / 2),
-            y=-forward * (pl.col("y") + pl.col("height") / 2),
-            length="width",
-            width="height",
-            vx=forward * pl.col("xVelocity"),
-            vy=-forward * pl.col("yVelocity"),
-        )
-        if len(samples):
-            edges = np.sort(-forward * _markings(meta[column][0], column, meta_file))
-            carriageways += make_tracks(samples, str(table.file), dropped, edges)
-    yield Recording(name_of(table.file), carriageways, +dropped)
+    origin, ledger = str(table.file), Ledger()
+    ledger.dropped["tracks listed in tracksMeta that have no rows"] = len(vehicles) - rows["id"].drop_nulls().n_unique()
+    upper = pl.col("id").is_in(vehicles.filter(drivingDirection=1)["id"].to_list())
+    forward = pl.col("forward")
+    samples = rows.with_columns(forward=pl.when(upper).then(-1.0).otherwise(1.0)).select(
+        "id",
+        "forward",
+        time=pl.col("frame") / meta["frameRate"][0],
+        x=forward * (pl.col("x") + pl.col("width") / 2),
+        y=-forward * (pl.col("y") + pl.col("height") / 2),
+        length="width",
+        width="height",
+        vx=forward * pl.col("xVelocity"),
+        vy=-forward * pl.col("yVelocity"),
+    )
+    samples, carriageways = link_tracks(samples, origin, ledger), []
+    for column, sign in DIRECTIONS.values():
+        if len(side := samples.filter(forward=sign)):
+            edges = np.sort(-sign * _markings(meta[column][0], column, meta_file))
+            if sign < 0 and len(edges) == RAMP_ROAD + 1 and meta.row(0, named=True).get("locationId") == RAMP_LOCATION:
+                edges = edges[1:]
+                ledger.dropped[ENDING_LANES] += 1
+            carriageways += make_tracks(side, origin, ledger, edges)
+    yield Recording(name_of(table.file), carriageways, ledger)
 
 
 def _directions(file: File, ids: pl.Series) -> pl.DataFrame:

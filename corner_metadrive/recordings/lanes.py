@@ -11,7 +11,8 @@ USUAL_LANE = 3.7  # m
 LANE_WIDTHS = (2.3, 6.0)  # m
 BIN = 0.05  # m
 WANDER = 0.3  # m, the scatter of vehicles within a lane
-MIN_USE = 0.04  # of the busiest lane's traffic
+MIN_USE = 0.04  # of the busiest lane's traffic makes a peak
+STRETCH, MIN_COVER = 20.0, 0.6  # m; and the share of such stretches in which a quieter lane must be used
 
 
 def road_of(edges: Floats, origin: str) -> Road:
@@ -30,14 +31,42 @@ def edges_between(centres: Floats) -> Floats:
     return np.r_[centres[0] - widths[0] / 2, (centres[1:] + centres[:-1]) / 2, centres[-1] + widths[-1] / 2]
 
 
-def infer_lane_edges(y: Floats, origin: str) -> Floats:
-    """Lane centres are the peaks in the density of y."""
+def infer_lane_edges(positions: Floats, origin: str) -> Floats:
+    centres = _lane_centres(positions[:, 0], positions[:, 1], origin)
+    unused = [(right + left) / 2 for right, left in pairwise(centres) if left - right > LANE_WIDTHS[1]]
+    return edges_between(np.sort(np.r_[centres, unused]))
+
+
+def laid_on(edges: Floats, x: Floats, y: Floats, moved: Floats, origin: str) -> Floats:
+    """Given edges, shifted onto traffic that was straightened. `moved` is how far that took each y to the left.
+
+    Where empty lanes could lie on either side of the traffic, they are left out.
+    """
+    used, given = _lane_centres(x, y, origin), Road(edges).lane_centres
+    shifts = []
+    for centre in given:
+        misses = used[:, None] - (given + used[0] - centre)
+        miss = misses[np.arange(len(used)), np.abs(misses).argmin(axis=1)]
+        if np.ptp(miss) < USUAL_LANE / 3:
+            shifts.append(used[0] - centre + miss.mean())
+    if not shifts:
+        raise InputError(
+            f"{origin}: on this curved or turned road the vehicles keep to {len(used)} lanes, which do not fit the "
+            f"{len(given)} in lane_edges. Correct those, or give a centre_line that they are measured from."
+        )
+    shifts = [shift for shift in shifts if moved.min() - 1 < shift < moved.max() + 1] or shifts
+    edges, (low, high) = edges + shifts[0], edges[[0, -1]] + [max(shifts), min(shifts)]
+    return edges[(edges > low - 1) & (edges < high + 1)]
+
+
+def _lane_centres(x: Floats, y: Floats, origin: str) -> Floats:
+    """Of the lanes that are in use: the peaks in the density of y, and quiet lanes beside them."""
     from scipy.ndimage import gaussian_filter1d  # slow to import, and highD needs neither
     from scipy.signal import find_peaks
 
     unclear = InputError(
-        f"{origin}: the vehicles do not keep to 1 to {MAX_LANES} straight lanes along x. "
-        "Check that y is in metres (not feet) across a straight road, or give the lane edges in road.json."
+        f"{origin}: the vehicles do not keep to 1 to {MAX_LANES} lanes. "
+        "Check that x and y are in metres (not feet), or give lane_edges and a centre_line in road.json."
     )
     low, high = np.quantile(y, [0.001, 0.999])
     if high - low > MAX_LANES * LANE_WIDTHS[1]:
@@ -46,8 +75,20 @@ def infer_lane_edges(y: Floats, origin: str) -> Floats:
     density = gaussian_filter1d(counts.astype(float), WANDER / BIN)
     peaks = bins[find_peaks(density, prominence=MIN_USE * density.max(), distance=LANE_WIDTHS[0] / BIN)[0]]
     used = np.array([np.median(y[np.abs(y - peak) < USUAL_LANE / 3]) for peak in peaks])
+    # A car that is parked beside the road makes a peak too.
+    driven = np.flatnonzero([np.ptp(x[np.abs(y - centre) < USUAL_LANE / 3]) > STRETCH for centre in used])
     in_lane = np.abs(y[:, None] - used).min(axis=1) < USUAL_LANE / 4
     if in_lane.mean() < 0.7 or (np.diff(used) > 2.5 * USUAL_LANE).any():
         raise unclear
-    unused = [(right + left) / 2 for right, left in pairwise(used) if left - right > LANE_WIDTHS[1]]
-    return edges_between(np.sort(np.r_[used, unused]))
+    used = used[driven[0] : driven[-1] + 1] if len(driven) else used
+    for side, outermost in ((-1, used[0]), (1, used[-1])):
+        while (outermost := _quiet_lane(x, y, outermost + side * USUAL_LANE)) is not None:
+            used = np.append(used, outermost)
+    return np.sort(used)
+
+
+def _quiet_lane(x: Floats, y: Floats, expected: float) -> float | None:
+    """The centre of a lane there, if anyone at all drives in it along most of the road."""
+    inside = np.abs(y - expected) < USUAL_LANE / 3
+    covered = len(np.unique(x[inside] // STRETCH)) > MIN_COVER * len(np.unique(x[:: len(x) // 200_000 + 1] // STRETCH))
+    return float(np.median(y[inside])) if covered else None

@@ -1,7 +1,6 @@
 """NGSIM's freeway sites, as the original text files or the US DOT's CSV: feet, 10 Hz, front bumpers, noisy."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
@@ -10,8 +9,10 @@ import polars as pl
 
 from corner_metadrive.errors import InputError
 from corner_metadrive.recordings.lanes import edges_between
+from corner_metadrive.recordings.ledger import Ledger
+from corner_metadrive.recordings.linking import link_tracks
 from corner_metadrive.recordings.tables import Table, reading
-from corner_metadrive.recordings.tracks import Recording, Tracks, make_tracks
+from corner_metadrive.recordings.tracks import ENDING_LANES, Recording, Tracks, make_tracks
 from corner_metadrive.scene import Source
 
 SOURCE = Source("NGSIM", "By the US Department of Transportation, Federal Highway Administration.")
@@ -31,8 +32,9 @@ URBAN_SITES = ["peachtree", "lankershim"]
 FOOT = 0.3048  # m
 RATE = 10  # Hz
 LAST_LANE = 6  # higher numbers are ramps
+AUXILIARY_SITE = "us-101"  # there, the last lane only joins an on-ramp to an off-ramp
 PERIODS_APART = 5.0  # s, at least, between the starts of two periods
-SMOOTHING = 2.0  # s
+NOISE = 0.3  # m: its errors last for many frames, so they cannot be told from driving and measured
 JUMP = 5.0  # m: above the noise, which the smoothing is for
 
 
@@ -60,9 +62,9 @@ def read(table: Table) -> Iterator[Recording]:
         raise InputError(
             f"{table.file} has no row with a Frame_ID, and a Global_Time in milliseconds. Export it again."
         )
-    dropped = Counter(
-        {"rows of urban sites": len(rows) - len(freeway), "rows without a time": len(freeway) - len(timed)}
-    )
+    ledger = Ledger()
+    ledger.dropped["rows of urban sites"] = len(rows) - len(freeway)
+    ledger.dropped["rows without a time"] = len(freeway) - len(timed)
     del rows, freeway
     for site in timed["site"].unique().sort():
         starts = timed.filter(site=site)["start"].unique().sort().to_numpy()
@@ -73,9 +75,10 @@ def read(table: Table) -> Iterator[Recording]:
                     "use the original file."
                 )
             rows = timed.filter(pl.col("start").is_between(period[0], period[-1]), site=site)
-            tracks = _tracks(rows, str(table.file), dropped)
-            yield Recording(f"{site}-{datetime.fromtimestamp(period[0], UTC):%Y%m%d-%H%M%S}", tracks, +dropped)
-            dropped = Counter()
+            name = f"{site}-{datetime.fromtimestamp(period[0], UTC):%Y%m%d-%H%M%S}"
+            tracks = _tracks(rows, site, str(table.file), ledger)
+            yield Recording(name, tracks, ledger, fingerprint=(period[0], rows["Vehicle_ID"].n_unique()))
+            ledger = Ledger()
 
 
 def _read_text(table: Table, first_line: int, fields: int) -> pl.DataFrame:
@@ -100,7 +103,7 @@ def _read_csv(table: Table) -> pl.DataFrame:
     return rows.select(*COLUMNS, site=pl.lit(table.file.stem), urban=urban)
 
 
-def _tracks(rows: pl.DataFrame, origin: str, dropped: Counter[str]) -> list[Tracks]:
+def _tracks(rows: pl.DataFrame, site: str, origin: str, ledger: Ledger) -> list[Tracks]:
     samples = rows.select(
         id=pl.col("Vehicle_ID").cast(pl.Int64, strict=False),
         time=pl.col("Frame_ID") / RATE,
@@ -119,5 +122,9 @@ def _tracks(rows: pl.DataFrame, origin: str, dropped: Counter[str]) -> list[Trac
     # Only a track's ends are cut, so a moment in a ramp's lane leaves no gap.
     times = pl.col("time").filter(in_lane.fill_null(True))
     kept = samples.filter(pl.col("time").is_between(times.min().over("id"), times.max().over("id")))
-    dropped["rows on ramps"] += len(samples) - len(kept)
-    return make_tracks(kept.drop("lane"), origin, dropped, edges_between(centres), smoothing=SMOOTHING, jump=JUMP)
+    ledger.dropped["rows on ramps"] += len(samples) - len(kept)
+    edges = edges_between(centres)
+    if site == AUXILIARY_SITE and numbers[0] < numbers[-1] == LAST_LANE:
+        edges = edges[1:]
+        ledger.dropped[ENDING_LANES] += 1
+    return make_tracks(link_tracks(kept.drop("lane"), origin, ledger, JUMP), origin, ledger, edges, NOISE)

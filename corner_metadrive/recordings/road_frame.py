@@ -1,64 +1,146 @@
-"""Straightens a curved carriageway that has no map, from where its vehicles drive."""
+"""Finds the carriageways of a road that has no map, from where its vehicles drive, and straightens each.
+
+scipy is slow to import, so import this only when it is needed.
+"""
 
 import numpy as np
 import polars as pl
-from scipy.integrate import cumulative_trapezoid
-from scipy.interpolate import BSpline, make_smoothing_spline
+from scipy.ndimage import gaussian_filter1d
 
 from corner_metadrive.errors import InputError
-from corner_metadrive.recordings.lanes import USUAL_LANE
-from corner_metadrive.scene import Floats
+from corner_metadrive.recordings.centre_line import SPACING, CentreLine
+from corner_metadrive.recordings.checks import track_ends
+from corner_metadrive.recordings.ledger import Ledger
+from corner_metadrive.recordings.travel import LEAST_VEHICLES, Paths
+from corner_metadrive.scene import Flags, Floats
 
-BIN = 10.0  # m along the road
-ROUGH_SCALE, FINE_SCALE = 60.0, 20.0  # m: the line follows the traffic over longer distances than these
-MIN_LENGTH = 200.0  # m
-FIT_SAMPLES = 200_000
-RAMP_SHARE = 0.02  # of the vehicles passing a place are beside the lanes
-RAMP_MARGIN = 50.0  # m
+ROUGH_SCALE, FINE_SCALE = 60.0, 25.0  # m: the line follows the traffic over longer distances than these
+LOCK_SCALE = 60.0  # m, likewise for the pattern of lanes
+MIN_LENGTH = 60.0  # m
+NEAR = 35.0  # m: the vehicles of one carriageway pass this close to each other
+PARALLEL = 0.7  # the cosine within which two vehicles drive the same way
+STRAYS = 0.1  # of the moving vehicles may follow no carriageway
+PARKED = 3.0  # m beside the traffic, up to which a vehicle that never moves belongs to it
+LANE_WIDTHS = np.arange(2.9, 4.4, 0.05)  # m
+MOST_POINTS = 200_000
 
 
-def fit_line(u: Floats, v: Floats, origin: str) -> BSpline:
-    """v(u) of a line that runs parallel to the lanes. u is roughly the direction of travel, v is to its left."""
-    every = len(u) // FIT_SAMPLES + 1
-    u, v = u[::every], v[::every]
-    bins, members, counts = np.unique(np.floor(u / BIN), return_inverse=True, return_counts=True)
-    if len(bins) < MIN_LENGTH / BIN:
-        raise InputError(f"{origin} covers less than {MIN_LENGTH:.0f} m of road. Give a longer stretch of motorway.")
+def carriageways(samples: pl.DataFrame, origin: str, ledger: Ledger) -> list[pl.DataFrame]:
+    """The linked samples of one direction or two, in their own frames. The more northbound is first."""
+    paths = Paths.of(samples)
+    moving, found = paths.vehicles, list[tuple[float, pl.DataFrame]]()
+    if moving < LEAST_VEHICLES:
+        raise InputError(f"{origin} has too few moving vehicles to find the road. Give a longer recording.")
+    standing = ~samples["id"].is_in(np.unique(paths.ids).tolist()).to_numpy()
+    while len(found) < 2 and paths.vehicles >= LEAST_VEHICLES:
+        guide = CentreLine.near(_chain(paths), ROUGH_SCALE)
+        follows = _following(guide, paths)
+        own, paths = paths.where(follows), paths.where(~follows)
+        if own.vehicles < LEAST_VEHICLES:
+            if not follows.any():
+                break
+            continue
+        if guide.length < MIN_LENGTH:
+            raise InputError(
+                f"{origin} covers less than {MIN_LENGTH:.0f} m of road. Give a longer stretch of motorway."
+            )
+        line = _fitted(guide, own)
+        members = samples["id"].is_in(np.unique(own.ids).tolist()).to_numpy() | _beside(line, own, samples, standing)
+        found.append((own.steps(own.points)[:, 1].mean(), straightened(samples.filter(members), line)))
+        samples, standing = samples.filter(~members), standing[~members]
+    if samples.filter(~standing)["id"].n_unique() > STRAYS * moving + (LEAST_VEHICLES - 1) * (moving > 10):
+        raise InputError(
+            f"{origin}: traffic crosses or turns, as in DLR Urban Traffic, or does not keep to one direction or two. "
+            "Only motorways can be used, in a frame that is fixed to the ground."
+        )
+    ledger.dropped["tracks that follow no carriageway"] += samples["id"].n_unique()
+    return [side for _, side in sorted(found, key=lambda pair: -pair[0])]
 
-    def mean(values: Floats) -> Floats:
-        return np.bincount(members, values) / counts
 
-    def line_through(heights: Floats, scale: float) -> BSpline:
-        return make_smoothing_spline(mean(u), heights, counts / np.median(counts), lam=scale**4 / BIN)
+def straightened(samples: pl.DataFrame, line: CentreLine) -> pl.DataFrame:
+    x, y = line.locate(samples.select("x", "y").to_numpy())
+    return samples.with_columns(x=x, y=y)
 
-    line = line_through(mean(v), ROUGH_SCALE)
-    # The mean drifts with the share of each lane. The phase of the lane pattern does not, so lock on to that.
-    for scale in (ROUGH_SCALE, FINE_SCALE, FINE_SCALE):
-        angle = 2 * np.pi * straighten(line, u, v)[1] / USUAL_LANE
-        shift = np.unwrap(np.arctan2(mean(np.sin(angle)), mean(np.cos(angle)))) * USUAL_LANE / (2 * np.pi)
-        line = line_through(line(mean(u)) + shift * np.hypot(1, line(mean(u), 1)), scale)
+
+def _chain(paths: Paths) -> Floats:
+    """Points from one end of a carriageway to the other: the longest path, and those that lead on from it."""
+    first, last = track_ends(paths.ids)
+    longest = (last - first).argmax()
+    chain, track = paths.points[first[longest] : last[longest] + 1], np.repeat(np.arange(len(first)), last - first + 1)
+    forward = np.zeros_like(paths.points)
+    forward[paths.starts] = paths.steps(paths.points)
+    forward[last] = forward[last - 1]
+    forward /= np.hypot(*forward.T)[:, None]
+    unused, rows = track != longest, np.arange(len(track))
+    for sign, ends in ((1, last), (-1, first)):  # on from its end, and then back from its start
+        tip = ends[longest]
+        while True:
+            offset = paths.points - paths.points[tip]
+            fits = unused & (np.hypot(*offset.T) < NEAR) & (forward @ forward[tip] > PARALLEL)
+            fits &= sign * offset @ forward[tip] > SPACING / 2
+            if not fits.any():
+                break
+            row = rows[fits][np.abs(ends[track[fits]] - rows[fits]).argmax()]
+            tip = ends[track[row]]
+            chain = np.vstack([chain, paths.points[np.arange(row, tip + sign, sign)]])
+            unused &= track != track[row]
+        chain = chain[::-1]
+    return chain
+
+
+def _following(line: CentreLine, paths: Paths) -> Flags:
+    """The points of the vehicles that drive along a line."""
+    along, left = line.locate(paths.points)
+    near = (np.abs(left) < NEAR) & (along > -NEAR) & (along < line.length + NEAR)
+    parallel = near[paths.starts] & (paths.steps(along) > PARALLEL * np.hypot(*paths.steps(paths.points).T))
+    ids, vehicle = np.unique(paths.ids[paths.starts], return_inverse=True)
+    return np.isin(paths.ids, ids[np.bincount(vehicle, parallel) > np.bincount(vehicle) / 2])
+
+
+def _beside(line: CentreLine, paths: Paths, samples: pl.DataFrame, standing: Flags) -> Flags:
+    """The rows of the standing vehicles that are among these moving ones."""
+    places = samples.filter(standing).group_by("id").agg(pl.col("x", "y").median())
+    along, left = line.locate(places.select("x", "y").to_numpy())
+    right_most, left_most = np.quantile(line.locate(paths.points)[1], [0.01, 0.99])
+    among = (left > right_most - 2 * PARKED) & (left < left_most + 2 * PARKED)
+    among &= (along > -10 * NEAR) & (along < line.length + 10 * NEAR)
+    return samples["id"].is_in(places["id"].filter(among).to_list()).to_numpy()
+
+
+def _fitted(line: CentreLine, paths: Paths) -> CentreLine:
+    """A line that runs parallel to the lanes, in the middle of the traffic."""
+    ids = np.unique(paths.ids)
+    paths = paths.where(np.isin(paths.ids, ids[:: len(paths.ids) // MOST_POINTS + 1]))
+    for correction in (_by_heading, _by_heading, _by_heading, _by_lanes):
+        along, left = line.locate(paths.points)
+        start, end = max(along.min(), -NEAR), min(along.max(), line.length + NEAR)
+        nodes = np.linspace(start, end, max(round((end - start) / SPACING), 4) + 1)
+        shift = correction(paths, along, left, nodes)
+        shift += np.median(left - np.interp(along, nodes, shift))
+        line = CentreLine.near(line.point(nodes, shift), FINE_SCALE)
     return line
 
 
-def straighten(line: BSpline, u: Floats, v: Floats) -> tuple[Floats, Floats]:
-    """The distance along the line and to its left."""
-    grid = np.arange(line.t[0] - 5 * BIN, line.t[-1] + 5 * BIN, 0.5)
-    heights, slopes = line(grid), line(grid, 1)
-    foot = u
-    for _ in range(3):  # Newton's method for the nearest point of the line
-        above, slope = v - np.interp(foot, grid, heights), np.interp(foot, grid, slopes)
-        left = (above - slope * (u - foot)) / np.hypot(1, slope)
-        foot = foot + (u - foot + slope * above) / (1 + slope**2)
-    return np.interp(foot, grid, cumulative_trapezoid(np.hypot(1, slopes), grid, initial=0)), left
+def _by_heading(paths: Paths, along: Floats, left: Floats, nodes: Floats) -> Floats:
+    """How far to move each node to the left. At any place most vehicles keep their lane, so theirs is its heading."""
+    forward, starts = paths.steps(along), along[paths.starts]
+    steps = pl.DataFrame({"start": starts, "end": starts + forward, "slope": paths.steps(left) / forward})
+    middles = pl.Series((nodes[1:] + nodes[:-1]) / 2)
+    steps = steps.filter(pl.col("slope").abs() < 1, pl.col("end") > pl.col("start"))
+    spans = (pl.lit(middles).search_sorted(pl.col(end)) for end in ("start", "end"))
+    slopes = steps.select("slope", cell=pl.int_ranges(*spans)).explode("cell").drop_nulls()
+    cell, slope = slopes.group_by("cell").agg(pl.median("slope")).sort("cell").to_numpy().T
+    return np.r_[0, (np.interp(np.arange(len(middles)), cell, slope) * np.diff(nodes)).cumsum()]
 
 
-def longest_without_ramps(samples: pl.DataFrame, edges: Floats) -> tuple[float, float]:
-    """The x from and to which nearly all traffic is within the lanes."""
-    places = samples.group_by(place=(pl.col("x") / BIN).floor() * BIN).agg(
-        passing=pl.col("id").n_unique(), beside=pl.col("id").filter(~pl.col("y").is_between(*edges[[0, -1]])).n_unique()
-    )
-    ramps = places.filter(pl.col("beside") > pl.max_horizontal(1, RAMP_SHARE * pl.col("passing")))["place"].to_numpy()
-    start, end = np.quantile(places["place"].to_numpy(), [0, 1])
-    bounds = np.r_[start - RAMP_MARGIN, np.sort(ramps), end + BIN + RAMP_MARGIN]
-    longest = np.diff(bounds).argmax()
-    return bounds[longest] + RAMP_MARGIN, bounds[longest + 1] - RAMP_MARGIN
+def _by_lanes(paths: Paths, along: Floats, left: Floats, nodes: Floats) -> Floats:
+    """Small errors of heading add up. The phase of the lanes' pattern does not drift, so lock on to that."""
+    node = np.rint(np.interp(along, nodes, np.arange(len(nodes)))).astype(np.int64)
+
+    def pattern(width: float) -> np.ndarray:
+        waves = (np.bincount(node, wave(2 * np.pi * left / width), len(nodes)) for wave in (np.cos, np.sin))
+        cos, sin = (gaussian_filter1d(wave, LOCK_SCALE / SPACING, mode="constant") for wave in waves)
+        return np.asarray(cos + 1j * sin)
+
+    width = max(LANE_WIDTHS, key=lambda width: np.abs(pattern(width)).sum())
+    return np.asarray(np.unwrap(np.angle(pattern(width))) * width / (2 * np.pi))

@@ -71,8 +71,11 @@ class Table:
     def has(self, column: str) -> bool:
         return plain_name(column) in self._names
 
-    def read(self, numbers: Sequence[str], texts: Sequence[str] = ()) -> pl.DataFrame:
-        """The columns, under the names given here, without blank rows. What is missing or not finite is null."""
+    def read(self, numbers: Sequence[str], texts: Sequence[str] = (), clock: str | None = None) -> pl.DataFrame:
+        """The columns, under the names given here, without blank rows. What is missing or not finite is null.
+
+        `clock` is one of the numbers, in seconds, that may also be written as dates and times.
+        """
         places = {name: self._place(name) for name in (*numbers, *texts)}
         with reading(self.file):
             content = self.file if isinstance(self.file, Path) else self.file.read_bytes()
@@ -83,7 +86,9 @@ class Table:
             if len(spelled) == len(places):  # files joined end to end repeat their header
                 header = pl.all_horizontal(pl.col(n).str.ends_with(self.columns[places[n]].strip()) for n in spelled)
                 rows = rows.select(pl.when(~header.fill_null(False)).then(pl.all()).name.keep())
-            rows = self._parse_numbers(rows, [name for name in numbers if name in spelled])
+            if clock:
+                rows = rows.with_columns(_seconds(rows[clock], str(self.file)))
+            rows = self._parse_numbers(rows, [name for name in numbers if rows.schema[name] == pl.String])
             rows = rows.with_columns(_finite(pl.col(name).cast(pl.Float64)).alias(name) for name in numbers)
         rows = rows.filter(pl.any_horizontal(pl.all().is_not_null()))
         if rows.is_empty():
@@ -188,14 +193,26 @@ def vehicle_ids(labels: pl.Series, origin: str) -> pl.Series:
     return numbers if numbers.null_count() == labels.null_count() else labels.rank("dense").cast(pl.Int64)
 
 
-def seconds(stamps: pl.Series, origin: str) -> pl.Series:
-    """Seconds since 1970, from ISO 8601 text. Without an offset it is UTC."""
-    text = stamps.str.replace("T", " ").str.replace("Z$", "+00:00")
-    text = text.str.replace(r"(:\d\d:\d\d(\.\d+)?)$", "${1}+00:00")
+def _seconds(stamps: pl.Series, origin: str) -> pl.Series:
+    """Seconds since 1970 from dates and times, or since midnight from times. Numbers stay as they are."""
+    if stamps.dtype == pl.Datetime:
+        return stamps.dt.epoch("us") / 1e6
+    if stamps.dtype == pl.Duration:
+        return stamps.dt.total_microseconds() / 1e6
+    if stamps.dtype == pl.Time:
+        return stamps.cast(pl.Int64) / 1e9
+    if stamps.dtype != pl.String or not stamps.drop_nulls().head(1).str.contains(":").any():
+        return stamps
+    distinct = stamps.unique(maintain_order=True)  # each frame's stamp stands in many rows
+    text = distinct.str.replace_many({"T": " ", ",": ".", " UTC": "+00:00", "Z": "+00:00"})
+    text = text.str.replace(r"^(\d+:)", "1970-01-01 ${1}").str.replace(r"(:\d\d:\d\d(\.\d+)?)$", "${1}+00:00")
     moments = text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f%#z", time_unit="us", strict=False)
-    if (bad := stamps.filter(moments.is_null() & stamps.is_not_null())).len():
-        raise InputError(f"{origin}: '{bad[0]}' in column '{stamps.name}' is not a time like 2024-10-07 06:00:00.05.")
-    return moments.dt.epoch("us") / 1e6
+    if (bad := distinct.filter(moments.is_null() & ~distinct.str.to_lowercase().is_in(MISSING))).len():
+        raise InputError(
+            f"{origin}: {bad[0][:40]!r} in column '{stamps.name}' is neither seconds nor a time like "
+            "2024-10-07 06:00:00.05. If a spreadsheet has rewritten the times, use the original file."
+        )
+    return stamps.replace_strict(distinct, moments.dt.epoch("us") / 1e6, return_dtype=pl.Float64)
 
 
 def read_json(file: File, kind: type[Content]) -> Content:

@@ -1,6 +1,5 @@
 """The track table that every reader gives, and the one way from a reader's samples to it."""
 
-from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -9,12 +8,17 @@ import polars as pl
 
 from corner_metadrive.errors import InputError
 from corner_metadrive.recordings import checks
+from corner_metadrive.recordings.lane_ends import through_lanes
 from corner_metadrive.recordings.lanes import infer_lane_edges, road_of
+from corner_metadrive.recordings.ledger import Ledger
+from corner_metadrive.recordings.noise import Noise, steadied
 from corner_metadrive.recordings.tables import MAX_ROWS
 from corner_metadrive.scene import DT, Floats, Ints, Road
 
 GRID = np.array([1e4, 1e4, 1e3, 1e3])  # steps per unit of x, y, vx, vy: on it, states are stored exactly as integers
 FRAME_SLACK = 0.01  # frames: a time this near to a frame is on it
+GAP = 1.6  # usual intervals: a longer one has lost a sample
+ENDING_LANES = "lanes that begin or end, whose vehicles now drive beside the road"
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,60 +31,71 @@ class Tracks:
     offsets: Ints  # (tracks + 1,) into the rows
     frames: Ints  # (rows,), consecutive within a track
     states: Floats  # (rows, 4): x, y, vx, vy
-    unsound: pl.DataFrame  # id, time, x of the dropped tracks: a scene would be wrong without them
+    noise: Floats  # (tracks, 2): each one's Noise, before it was smoothed; NaN where it was taken as it is
+    unsound: pl.DataFrame  # id, time, x of vehicles without a usable track: a scene would be wrong without them
 
 
 @dataclass(frozen=True, eq=False)
 class Recording:
     name: str
     carriageways: list[Tracks]
-    dropped: Counter[str]  # reason -> count
+    ledger: Ledger
+    fingerprint: object = None  # equal for two files of the same traffic, where a format can tell
 
 
 def make_tracks(
-    samples: pl.DataFrame,
-    origin: str,
-    dropped: Counter[str],
-    lane_edges: Floats | None = None,
-    *,
-    smoothing: float = 0.0,
-    jump: float = checks.JUMP,
+    samples: pl.DataFrame, origin: str, ledger: Ledger, lane_edges: Floats | None = None, least_noise: float = 0.0
 ) -> list[Tracks]:
-    """Check, clean and resample the samples of one carriageway. The list is empty if no track is sound.
+    """Smooth and resample the linked samples of one carriageway, in its frame. The list is empty if none is sound.
 
-    `samples` has id, time (s), x, y, length, width (m), and may have vx, vy. `origin` names their file in messages, and
-    `dropped` is added to. `smoothing` is a window in seconds. A track that leaps by `jump` metres is dropped.
+    With vx and vy at 25 Hz, they are a tracker's finished work, and stay as they are. `origin` names their file in
+    messages. `least_noise` is in metres, for errors that last too long to be measured.
     """
-    checks.require_values(samples, origin)
-    length, width = samples.select(pl.col("length", "width").median()).row(0)
-    checks.require_vehicle_sizes(length, width, origin)
-    samples, unsound = checks.drop_unsound(samples, origin, dropped, jump)
+    if not samples["sound"].any():
+        return []
+    checks.require_span(samples, origin)
+    faulty = checks.unsound_ids(samples.filter("sound"), origin, ledger)
+    samples = _without_fragments(samples)
+    sound = pl.col("sound") & ~pl.col("id").is_in(faulty.tolist())
+    samples, unsound = (
+        samples.filter(sound),
+        samples.select("id", "time", "x").filter(samples.select(~sound).to_series()),
+    )
     if samples.is_empty():
         return []
-    edges = infer_lane_edges(samples["y"].to_numpy(), origin) if lane_edges is None else lane_edges
-    road = road_of(edges - edges[0], origin)
-    checks.require_on_road(samples["y"].to_numpy(), edges, origin)
-
     vehicles = (
         samples.set_sorted("id").group_by("id", maintain_order=True).agg(pl.col("length", "width").median(), pl.len())
     )
-    offsets = np.r_[0, vehicles["len"].to_numpy().cumsum(dtype=np.int64)]
-    frames = samples["time"].to_numpy() / DT
-    positions = samples.select("x", pl.col("y") - edges[0]).to_numpy()
-    if "vx" in samples.columns and _is_25_hz(frames, offsets):
+    ids, offsets = vehicles["id"].to_numpy(), np.r_[0, vehicles["len"].to_numpy().cumsum(dtype=np.int64)]
+    times, positions = samples["time"].to_numpy(), samples.select("x", "y").to_numpy()
+    if "vx" in samples.columns and _is_25_hz(times / DT, offsets):
+        frames, noise = np.rint(times / DT).astype(np.int64), np.full((len(ids), 2), np.nan)
         states = np.column_stack([positions, samples.select("vx", "vy").to_numpy()])
     else:
-        offsets, frames, states = _resample(offsets, frames, positions, smoothing, origin)
-    tracks = Tracks(
-        road=road,
-        ids=vehicles["id"].to_numpy(),
-        sizes=vehicles.select("length", "width").to_numpy(order="c"),
-        offsets=offsets,
-        frames=np.rint(frames).astype(np.int64),
-        states=np.rint(states * GRID, order="C") / GRID + 0.0,  # adding zero clears -0.0, which hashes differently
-        unsound=unsound,
-    )
-    return [tracks]
+        offsets, frames, states, noise = _resample(offsets, times, positions, least_noise, origin, ledger)
+    ledger.mended["noisy tracks smoothed"] += int((noise[:, 0] > 0).sum())
+    ledger.mended["tracks whose jittering time stamps were made even"] += int((noise[:, 1] > 0).sum())
+
+    edges = infer_lane_edges(states, origin) if lane_edges is None else lane_edges
+    lanes = road_of(edges - edges[0], origin).lanes
+    checks.require_on_road(states[:, 1], edges, origin)
+    edges = through_lanes(np.repeat(ids, np.diff(offsets)), frames, states[:, :2], edges)
+    ledger.dropped[ENDING_LANES] += lanes + 1 - len(edges)
+    states[:, 1] -= edges[0]
+    sizes = vehicles.select("length", "width").to_numpy(order="c")
+    return [Tracks(Road(edges - edges[0]), ids, sizes, offsets, frames, on_grid(states), noise, unsound)]
+
+
+def _without_fragments(samples: pl.DataFrame) -> pl.DataFrame:
+    """Those that cutting the road short has left."""
+    sound = samples.filter("sound")
+    first, last = checks.track_ends(sound["id"].to_numpy())
+    short = (sound["time"][last] - sound["time"][first]) < checks.MIN_DURATION
+    return samples.filter(~pl.col("id").is_in(sound["id"][first].filter(short).to_list())) if short.any() else samples
+
+
+def on_grid(states: Floats) -> Floats:
+    return np.asarray(np.rint(states * GRID, order="C") / GRID + 0.0)  # zero clears -0.0, which hashes differently
 
 
 def _is_25_hz(frames: Floats, offsets: Ints) -> bool:
@@ -89,20 +104,26 @@ def _is_25_hz(frames: Floats, offsets: Ints) -> bool:
 
 
 def _resample(
-    offsets: Ints, frames: Floats, positions: Floats, smoothing: float, origin: str
-) -> tuple[Ints, Floats, Floats]:
-    """The offsets, frames and states of each track at the whole frames within it."""
+    offsets: Ints, times: Floats, positions: Floats, least_noise: float, origin: str, ledger: Ledger
+) -> tuple[Ints, Ints, Floats, Floats]:
+    """The offsets, frames and states of each track at the whole frames within it, and its noise."""
     from corner_metadrive.recordings.resampling import resample
 
-    first = np.ceil(frames[offsets[:-1]] - FRAME_SLACK)
-    counts = (np.floor(frames[offsets[1:] - 1] + FRAME_SLACK) - first + 1).astype(np.int64)
-    if counts.sum() > MAX_ROWS:
-        raise InputError(f"{origin} has {counts.sum():,} rows at 25 Hz; the limit is {MAX_ROWS:,}. Split it by time.")
-    tracks = [
-        resample(frames[start:stop] - frame, positions[start:stop], count, smoothing)
-        for (start, stop), frame, count in zip(pairwise(offsets), first, counts, strict=True)
-    ]
-    return np.r_[0, counts.cumsum()], ranges(first.astype(np.int64), counts).astype(float), np.concatenate(tracks)
+    if (rows := int((times[offsets[1:] - 1] - times[offsets[:-1]]).sum() / DT) + len(offsets) - 1) > MAX_ROWS:
+        raise InputError(f"{origin} has {rows:,} rows at 25 Hz; the limit is {MAX_ROWS:,}. Split it by time.")
+    firsts, tracks, noises = [], [], []
+    for start, stop in pairwise(offsets):
+        steady, noise = steadied(times[start:stop], positions[start:stop])
+        frames, slack = steady / DT, max(noise.clock / DT, FRAME_SLACK)
+        first = int(np.ceil(frames[0] - slack))
+        count, noise = int(frames[-1] + slack - first) + 1, Noise(max(noise.position, least_noise), noise.clock)
+        tracks.append(resample(frames - first, positions[start:stop], count, noise.position))
+        steps = np.diff(steady)
+        ledger.mended[f"gaps of up to {checks.MAX_GAP:g} s filled"] += int((steps > GAP * np.median(steps)).sum())
+        firsts.append(first)
+        noises.append(noise)
+    counts = np.array([len(track) for track in tracks])
+    return np.r_[0, counts.cumsum()], ranges(np.array(firsts), counts), np.concatenate(tracks), np.array(noises)
 
 
 def ranges(starts: Ints, counts: Ints) -> Ints:

@@ -35,8 +35,15 @@ OPEN_HEADWAY = 3.0  # s behind a leader, within which its braking is an encounte
 
 
 @helper
-def _slowing(states: Floats, frame: int, vehicle: int) -> float:
-    return (states[frame - TREND, vehicle, VX] - states[frame, vehicle, VX]) / (TREND * DT)
+def _slowing(scene: Floats, earlier: Floats, vehicle: int) -> float:
+    """`earlier` is the scene TREND frames before."""
+    return (earlier[vehicle, VX] - scene[vehicle, VX]) / (TREND * DT)
+
+
+@helper
+def fading(frames: int) -> float:
+    """What is left of the last known acceleration so many frames later."""
+    return max(1 - frames * DT / FADE, 0.0)
 
 
 @helper
@@ -51,7 +58,7 @@ def _gaps(scene: Floats, sizes: Floats, one: int, other: int) -> tuple[float, fl
 
 
 @helper
-def _goal(state: Floats, lane_edges: Floats) -> float:
+def lane_aimed_at(state: Floats, lane_edges: Floats) -> float:
     """The centre of the lane that a vehicle is in, or is leaving it for."""
     lane, lanes = lane_at(state[Y], lane_edges), len(lane_edges) - 1
     leaving = (state[Y] - (lane_edges[lane] + lane_edges[lane + 1]) / 2) * state[VY] > 0
@@ -61,13 +68,13 @@ def _goal(state: Floats, lane_edges: Floats) -> float:
 
 
 @helper
-def _braking_for(states: Floats, frame: int, vehicle: int, leader: int, gap: float) -> float:
+def _braking_for(scene: Floats, earlier: Floats, vehicle: int, leader: int, gap: float) -> float:
     """The deceleration that a leader calls for: to match its speed in time, and to regain a safe gap."""
-    speed, leader_speed = states[frame, vehicle, VX], states[frame, leader, VX]
+    speed, leader_speed = scene[vehicle, VX], scene[leader, VX]
     safe_gap, closing = STANDING_GAP + TIME_GAP * leader_speed, speed - leader_speed
     braking = max(closing, 0.0) ** 2 / (2 * max(gap - safe_gap, gap / 2))
     if closing >= 0 and gap < STANDING_GAP + FOLLOWING * speed:
-        braking += max(_slowing(states, frame, leader), 0.0)
+        braking += max(_slowing(scene, earlier, leader), 0.0)
     if gap < safe_gap and closing > -DROPPING_BACK:
         return braking + NOTICED
     return braking if braking > NOTICED else -math.inf
@@ -96,25 +103,36 @@ def _part(before: Floats, after: Floats, sizes: Floats, vehicles: int) -> None:
             return
 
 
+@helper
+def next_velocity(
+    scene: Floats, earlier: Floats, sizes: Floats, vehicles: int, vehicle: int, acceleration: float, goal: float,
+    last_vy: float,
+) -> tuple[float, float]:  # fmt: skip
+    """vx and vy a frame on, of a driver who would keep this acceleration, and is heading for y = `goal`."""
+    now, fastest = scene[vehicle], max(abs(last_vy), DRIFT)
+    sideways = min(max((goal - now[Y]) / SETTLING, -fastest), fastest)
+    for other in range(vehicles):
+        gap, beside, converging = _gaps(scene, sizes, vehicle, other)
+        if other == vehicle or beside > INTENT * max(converging, 0.0):
+            continue
+        if gap > 0 and scene[other, X] > now[X]:
+            acceleration = min(acceleration, -_braking_for(scene, earlier, vehicle, other, gap))
+        if gap < STANDING_GAP and (scene[other, Y] - now[Y]) * sideways > 0:
+            sideways = 0.0  # nobody moves over into a vehicle that is alongside
+    vx = max(now[VX] + max(acceleration, -FULL_BRAKING) * DT, 0.0)
+    vy = now[VY] + min(max(sideways - now[VY], -SIDEWAYS_ACCELERATION * DT), SIDEWAYS_ACCELERATION * DT)
+    return vx, min(max(vy, -STEEPEST * vx), STEEPEST * vx)
+
+
 @kernel
 def carry_on(states: Floats, sizes: Floats, vehicles: int, lane_edges: Floats, frame: int, end: int) -> None:
     """Write the other vehicles' states at `frame + 1`, from what they see at `frame`. The script ended at `end`."""
-    scene, fading = states[frame], max(1 - (frame - end) * DT / FADE, 0.0)
+    scene, earlier = states[frame], states[frame - TREND]
     for vehicle in range(1, vehicles):
         now, last, after = scene[vehicle], states[end, vehicle], states[frame + 1, vehicle]
-        acceleration, fastest = -_slowing(states, end, vehicle) * fading, max(abs(last[VY]), DRIFT)
-        sideways = min(max((_goal(last, lane_edges) - now[Y]) / SETTLING, -fastest), fastest)
-        for other in range(vehicles):
-            gap, beside, converging = _gaps(scene, sizes, vehicle, other)
-            if other == vehicle or beside > INTENT * max(converging, 0.0):
-                continue
-            if gap > 0 and scene[other, X] > now[X]:
-                acceleration = min(acceleration, -_braking_for(states, frame, vehicle, other, gap))
-            if gap < STANDING_GAP and (scene[other, Y] - now[Y]) * sideways > 0:
-                sideways = 0.0  # nobody moves over into a vehicle that is alongside
-        vx = max(now[VX] + max(acceleration, -FULL_BRAKING) * DT, 0.0)
-        vy = now[VY] + min(max(sideways - now[VY], -SIDEWAYS_ACCELERATION * DT), SIDEWAYS_ACCELERATION * DT)
-        vy = min(max(vy, -STEEPEST * vx), STEEPEST * vx)
+        acceleration = -_slowing(states[end], states[end - TREND], vehicle) * fading(frame - end)
+        goal = lane_aimed_at(last, lane_edges)
+        vx, vy = next_velocity(scene, earlier, sizes, vehicles, vehicle, acceleration, goal, last[VY])
         along, across = (now[VX] + vx) / 2 * DT, (now[VY] + vy) / 2 * DT
         after[X], after[Y], after[VX], after[VY], after[LAG] = now[X] + along, now[Y] + across, vx, vy, now[LAG]
         after[HEADING] = math.asin(dragged(math.sin(now[HEADING]), along, across, vx, sizes[vehicle, 0]))
@@ -135,6 +153,6 @@ def encounter_is_open(states: Floats, sizes: Floats, vehicles: int, lane_edges: 
         closing = (scene[0, VX] - scene[other, VX]) * (1 if ahead else -1)
         if (converging > CONVERGING) if gap <= 0 else (closing > CONVERGING and gap < OPEN_TTC * closing):
             return True
-        if ahead and gap < OPEN_HEADWAY * scene[0, VX] and _slowing(states, frame, other) > NOTICED:
+        if ahead and gap < OPEN_HEADWAY * scene[0, VX] and _slowing(scene, states[frame - TREND], other) > NOTICED:
             return True
     return False

@@ -46,7 +46,7 @@ def test_each_generator_learns_from_its_own_condition_and_sees_no_other():
     # The leader brakes the harder, the higher the request. Nothing in the history tells of it.
     requests = np.random.default_rng(0).uniform(0.1, 0.9, 256)
     scenes = [scenario(Car(), Car(x=60, acceleration=-2 * p)) for p in requests]
-    clips = [Clip(scene.history, scene.positions, np.arange(2), scene.value) for scene in scenes]
+    clips = [Clip(scene.history, scene.positions, np.arange(2), scene.value, np.full(2, 175)) for scene in scenes]
     groups = examples(clips, np.array([condition(p, UNIFORM.target(p), UNIFORM) for p in requests]))
     schedule = Schedule(epochs=60, rate=8e-3, decay=0.0, batch=64)
     library = SimpleNamespace(score=lambda past, positions: Scenario(past, positions, UNIFORM, 0.0))

@@ -155,3 +155,25 @@ def test_evaluate_prints_and_stores_the_tables(fitted, tmp_path, capsys):
     assert all(f"Table {number}:" in printed for number in (1, 2, 3, 4, 5, 8))
     assert tables["realization"]["All"]["requests"] == 60
     assert tables["ablation"]["No P path"]["met"] < 0.5 < tables["ablation"]["Guidance only"]["met"]
+
+
+def test_a_table_that_was_not_read_is_named_by_the_library_and_its_runs(tmp_path):
+    few = write_recordings(tmp_path / "few", recordings=1)
+    assert not any("not read" in notice for notice in cm.Library.open(few, models="bundled").notices)
+    (few / "tuesday.csv").write_text("t,object,pos_x,pos_y\n0,1,2,3\n")
+    (few / "README.txt").write_text("Drives of May, with thanks.\n")
+    library = cm.Library.open(few, models="bundled")
+    run = cm.sweep(data=library, p=0.9, histories=2, draws=1, sim="batched", workers=1, progress=False)
+    for notices in (library.notices, run.notices):
+        assert any(notice.startswith("1 file was not read: tuesday.csv.") for notice in notices)
+
+
+def test_the_papers_split_draws_fewer_candidates_for_stopping_and_calibration(tmp_path, monkeypatch):
+    write_recordings(tmp_path, recordings=5, vehicles=8)
+    monkeypatch.setattr(fitting, "CANDIDATES", 90)
+    monkeypatch.setattr(fitting, "FEW_CANDIDATES", 40)
+    clips = fitting._read(tmp_path, None, as_paper=True).table
+    for number, count in ((2, 40), (4, 40), (5, 90)):
+        drawn = cm.read_clips(tmp_path / f"0{number}_tracks.csv", candidates=count).table
+        assert len(drawn) > 5
+        assert clips.filter(recording=f"0{number}").drop("road").equals(drawn.drop("road"))

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 import corner_metadrive as cm
 from corner_metadrive.library import fitting, gathering
 from corner_metadrive.library.packing import pack, unpack
-from corner_metadrive.library.recipes import DEFAULT
 from tests.scenes import Car, scenario
 from tests.traffic import write_recordings
 
@@ -26,7 +25,7 @@ def counted(recordings):
 
 def gathered(recordings):
     found = gathering.Gathering()
-    return found, fitting.read_roles(recordings, "auto", DEFAULT, 0, gathering=found)
+    return found, fitting.read_roles(recordings, "auto", 0, gathering=found)
 
 
 def test_rarity_counts_every_moment_even_beyond_the_fits_limit(recordings, counted, monkeypatch):

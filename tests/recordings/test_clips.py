@@ -1,5 +1,6 @@
 """The paper's clip rule."""
 
+from hashlib import sha256
 from itertools import combinations
 
 import numpy as np
@@ -64,8 +65,9 @@ def test_clips_agree_with_a_slow_reading_of_the_rule(tmp_path, seed):
     expected = list(slow_clips(traffic))
     sound = [clip for clip in expected if not clip[3]]
     clips = clips_of(tmp_path, traffic)
+    clips, papers = clips.take(clips.complete), cm.read_clips(tmp_path, candidates=4096)
     assert len(expected) > len(sound) > 5
-    assert clips.dropped.get("clips with overlapping boxes", 0) == len(expected) - len(sound)
+    assert [(clip.frame, clip.vehicle_ids.tolist()) for clip in papers] == [clip[:2] for clip in expected]
     assert [(clip.frame, clip.vehicle_ids.tolist()) for clip in clips] == [clip[:2] for clip in sound]
     for clip, (_, _, boxes, _) in zip(clips, sound, strict=True):
         np.testing.assert_allclose(clip.positions, boxes[..., :2] - [boxes[0, 0, 0], 0], atol=2e-3)
@@ -78,10 +80,29 @@ def test_the_scene_reaches_exactly_120_m(tmp_path, x, vehicles):
 
 
 @pytest.mark.parametrize(("first", "last", "sizes"), [(1, 199, [4] * 4), (1, 198, []), (2, 100, [3] * 3)])
-def test_a_vehicle_with_a_history_must_stay_to_the_end(tmp_path, first, last, sizes):
+def test_by_the_papers_rule_a_vehicle_with_a_history_must_stay_to_the_end(tmp_path, first, last, sizes):
     traffic = scripted(*CARS, Car(x=20, lane=2))
     traffic = traffic.filter((pl.col("id") < 4) | (pl.col("time") / DT).round().is_between(first, last))
-    assert clips_of(tmp_path, traffic).table["vehicles"].to_list() == sizes
+    assert cm.read_clips(write_highd(tmp_path, lower=traffic), candidates=99).table["vehicles"].to_list() == sizes
+
+
+def test_the_papers_candidates_are_the_first_by_their_hash_over_both_carriageways(tmp_path):
+    upper, lower = (simulated(seed, 12, 13) for seed in range(2))
+    write_highd(tmp_path, 7, upper=upper, lower=lower)
+    sides = lower, upper.with_columns(pl.col("id") + 12)
+    whole = {(scene[0], frame) for side in sides for frame, scene, *_ in slow_clips(side)}
+    offered = [
+        (ego, frame)
+        for side in sides
+        for frame in range(25, 326, 25)
+        for now in [side.filter((pl.col("time") / DT).round() == frame)]
+        for ego, x in now.select("id", "x").rows()
+        if ((now["x"] - x).abs() <= 120).sum() >= 3
+    ]
+    offered.sort(key=lambda pair: sha256("natural_ego_scene_v1|07|{}|{}".format(*pair).encode()).digest())
+    drawn = cm.read_clips(tmp_path, candidates=100).table.select("ego", "frame").rows()
+    assert set(drawn) == whole & set(offered[:100])
+    assert 20 < len(drawn) < 80
 
 
 @pytest.mark.parametrize(("frame", "dropped"), [(1, 4), (25, 4), (199, 4), (200, 0)])
@@ -133,3 +154,4 @@ def test_taking_and_saving_keep_every_bit(folder, tmp_path, indices):
         assert (clip.history.key, clip.pet, clip.frame) == (original.history.key, original.pet, original.frame)
         assert clip.positions.tobytes() == original.positions.tobytes()
         assert clip.vehicle_ids.tolist() == original.vehicle_ids.tolist()
+        assert clip.seen.tolist() == original.seen.tolist()

@@ -57,6 +57,23 @@ def test_ramps_are_left_out(tmp_path):
     assert (clips[0].history.vehicles, clips.roads[0].lanes, clips.dropped["rows on ramps"]) == (4, 3, len(TIMES))
 
 
+def test_a_period_that_is_there_as_text_and_as_csv_is_read_once(tmp_path):
+    text = write_ngsim_text(tmp_path / "trajectories-0750am-0805am.txt", ROWS)
+    ROWS.write_csv(text.with_suffix(".csv"))
+    clips = cm.read_clips(tmp_path)
+    assert (len(clips), clips.skipped) == (4, ())
+    text.with_suffix(".csv").rename(tmp_path / "renamed.csv")
+    with pytest.raises(cm.InputError, match="the same traffic"):
+        cm.read_clips(tmp_path)
+
+
+@pytest.mark.parametrize(("site", "lanes"), [("us-101", 5), ("i-80", 6)])
+def test_us_101_has_five_through_lanes(tmp_path, site, lanes):
+    rows = ngsim_rows(scripted(*(Car(lane=k, speed=12) for k in range(6)), times=TIMES), lanes=6)
+    clips = read_csv(tmp_path, at(site, rows))
+    assert (clips.roads[0].lanes, len(clips), clips[0].history.vehicles) == (lanes, lanes, 6)
+
+
 def test_urban_sites_are_refused_in_every_layout(tmp_path):
     zones = ROWS.with_columns(**dict.fromkeys(["O_Zone", "D_Zone", "Int_ID", "Section_ID", "Direction", "Movement"], 1))
     for rows in (at("Peachtree", ROWS), zones):

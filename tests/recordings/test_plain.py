@@ -59,8 +59,12 @@ def test_a_tables_own_road_comes_before_the_folders(tmp_path):
 @pytest.mark.parametrize(
     ("road", "message"),
     [
-        ('{"edges": [0, 4]}', "lane_edges Field required"),
+        ('{"edges": [0, 4]}', "neither lane_edges nor a centre_line"),
         ("[0, 4", "Invalid JSON"),
+        ('{"centre_line": [[0, 0]]}', "centre_line must be"),
+        ('{"centre_line": [[0, 0], [NaN, 9]]}', "centre_line"),
+        ('{"centre_line": [[0, 900], [400, 900]]}', "no vehicle is near"),
+        ('{"centre_line": [[400, 0], [-50, 0]]}', "run the way that they drive"),
         ('{"lane_edges": []}', "1 to 8 lanes"),
         ('{"lane_edges": [0, 12, 24]}', "not feet"),
         ('{"lane_edges": [0, -4, -8]}', "outside the lane edges"),
@@ -83,10 +87,6 @@ def test_ids_may_be_names_or_very_large(tmp_path, ids, expected):
 SECOND = pl.col("id") == 2
 ONCE = SECOND & (pl.col("time") == 3)
 FAULTS = {
-    "tracks with a gap": lambda rows: rows.filter(~ONCE),
-    "tracks with a missing value or NaN": lambda rows: rows.with_columns(y=pl.when(ONCE).then(np.nan).otherwise("y")),
-    "tracks with a jump": lambda rows: rows.with_columns(pl.col("y") + LANE * (SECOND & (pl.col("time") > 3))),
-    "tracks in two places at one time": lambda rows: pl.concat([rows, rows.filter(ONCE).with_columns(pl.col("x") + 1)]),
     "tracks that drive backwards": lambda rows: rows.with_columns(
         x=pl.when(SECOND).then(-pl.col("x") + 80).otherwise("x")
     ),
@@ -101,6 +101,45 @@ def test_a_faulty_track_is_dropped_with_the_clips_that_would_lack_it(tmp_path, r
     assert (clips.dropped[reason], clips.dropped["clips that would lack a dropped track"]) == (1, 3)
 
 
+SLIPS = {
+    "a lost row": lambda rows: rows.filter(~ONCE),
+    "a gap of 1 s": lambda rows: rows.filter(~(SECOND & pl.col("time").is_between(2.05, 2.95))),
+    "NaN": lambda rows: rows.with_columns(y=pl.when(ONCE).then(np.nan).otherwise("y")),
+    "a stray position": lambda rows: rows.with_columns(pl.col("x") + 30 * ONCE),
+}
+
+
+@pytest.mark.parametrize("slip", SLIPS)
+def test_a_short_gap_is_filled_and_counted(tmp_path, slip):
+    clips = read(tmp_path, SLIPS[slip](scripted(*CARS, times=TIMES)))
+    assert (len(clips), clips.mended) == (3, {"gaps of up to 1 s filled": 1})
+    np.testing.assert_allclose(clips[0].positions, [car.at(np.arange(175) * DT) for car in CARS], atol=0.02)
+
+
+def test_two_rows_of_one_vehicle_at_one_time_make_no_second_vehicle(tmp_path):
+    rows = scripted(*CARS, times=TIMES)
+    clips = read(tmp_path, pl.concat([rows, rows.filter(SECOND).with_columns(pl.col("x") + 0.3)]))
+    assert clips.table["vehicles"].to_list() == [3, 3, 3]
+    assert clips.dropped["rows that put a vehicle in two places at one time"] == len(TIMES)
+
+
+BREAKS = {
+    "a gap of 1.2 s": (lambda rows: rows.filter(~(SECOND & pl.col("time").is_between(9.55, 10.65))), 12),
+    "a jump": (lambda rows: rows.with_columns(pl.col("y") + LANE * (SECOND & (pl.col("time") > 9.55))), 11),
+}
+
+
+@pytest.mark.parametrize("fault", BREAKS)
+def test_a_track_is_cut_at_a_long_gap_or_a_jump_and_no_clip_bridges_or_lacks_it(tmp_path, fault):
+    change, again = BREAKS[fault]
+    cars = Car(), Car(x=40), Car(x=-40), Car(x=-20, lane=2)
+    clips = read(tmp_path, change(scripted(*cars, times=np.arange(211) / 10)))
+    own = clips.table.filter(ego=1)
+    assert (own["frame"] // 25).to_list() == [1, 2, 3, 4, *range(again, 15)]  # until the ego gets to the cut
+    assert set(own["vehicles"]) == {4}
+    assert clips.mended == {"tracks cut at a jump, or at a gap of over 1 s": 1}
+
+
 def test_a_flicker_of_the_tracker_costs_no_clip(tmp_path):
     clips = read(
         tmp_path, scripted(*CARS, Car(x=-50), times=TIMES).filter(~SECOND | pl.col("time").is_between(0.8, 1.2))
@@ -109,8 +148,8 @@ def test_a_flicker_of_the_tracker_costs_no_clip(tmp_path):
 
 
 def test_when_every_track_is_faulty_the_counts_remain(tmp_path):
-    clips = read(tmp_path, scripted(*CARS, times=TIMES).filter(pl.col("time") != 3))
-    assert (list(clips), clips.dropped) == ([], {"tracks with a gap": 3})
+    clips = read(tmp_path, scripted(*CARS, times=TIMES).filter(pl.col("time") < 0.5))
+    assert (list(clips), clips.dropped) == ([], {"tracks too short to hold a history": 3})
 
 
 @pytest.mark.parametrize(
@@ -124,7 +163,9 @@ def test_when_every_track_is_faulty_the_counts_remain(tmp_path):
         ([pl.col("time") * 1000], "time in seconds"),
         ([pl.col("time") + 1e9 * SECOND], "31 days"),
         ([pl.col("x") * (1 - 2 * SECOND)], "one direction"),
-        ([pl.col("y") + pl.col("x") / 10], "straight"),
+        ([pl.col("x", "y") - pl.col("x", "y").first().over("time")], "relative to a moving car"),
+        ([pl.col("x") / 70_000 + 10.6, pl.col("y") / 111_000 + 52.3], "degrees"),
+        ([pl.lit("11/14/2023 22:13").alias("time")], "neither seconds nor a time"),
         ([pl.lit(None).alias("y")], "no values for 'y'"),
         ([pl.lit("1.72828E+15").alias("id")], "spreadsheet"),
     ],
