@@ -21,7 +21,8 @@ def measure(folder: Path) -> pl.DataFrame:
     for recording in read_recordings(dataset):
         kind = pl.lit(condition_of(int(recording.name)).kind).alias("traffic")
         frames += [_following(tracks).with_columns(kind) for tracks in recording.carriageways]
-        clips.append(cut(recording, dataset.source).table.with_columns(kind))
+        found = cut(recording, dataset.source)
+        clips.append(found.table.filter(found.complete).with_columns(kind))
     vehicles, close, speed = pl.col("vehicles"), pl.col("pet") <= 1, pl.col("speed")
     of_clips = {
         "recordings": pl.n_unique("recording"),

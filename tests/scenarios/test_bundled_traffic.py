@@ -24,7 +24,7 @@ def test_the_command_writes_seeded_traffic_that_reads_as_simulated(tmp_path):
     assert "Eclipse SUMO" in clips.source.notice
     assert not any("overlap" in reason or "off the road" in reason for reason in clips.dropped)
     free = measure(tmp_path / "first").row(0, named=True)
-    assert free["clips"] == len(clips) > 500
+    assert free["clips"] == clips.complete.sum() > 500
     assert 1 < free["median time gap, s"] < 3
 
     # Seen from above with y down, trucks keep to the outer lanes: 2 of 2-4 on the upper road, 8 of 6-8 on the lower.
