@@ -8,6 +8,7 @@ from corner_metadrive.scene import Flags, Floats, Ints
 BIN = 20.0  # m along the road
 EVERY = 5  # frames
 STRAGGLERS = 0.1  # of a lane's peak traffic may use what is left of it, such as a hard shoulder
+PLAINLY_THERE = 0.5  # of its peak traffic, everywhere: such a lane needs no closer look
 AT_AN_END, IN_THE_MIDDLE = 60.0, 300.0  # m, at least, without traffic
 WITNESSES = 3  # vehicles that must have run out of lane
 PASSING = 5  # vehicles, at least, that drove by a ramp's missing part
@@ -28,6 +29,10 @@ def through_lanes(ids: Ints, frames: Ints, positions: Floats, edges: Floats) -> 
 
 
 def _is_missing(places: pl.DataFrame, right: float, left: float, rightmost: bool) -> bool:
+    x, y = places["x"].to_numpy(), places["y"].to_numpy()
+    rows = np.bincount(((x - x.min()) // BIN).astype(np.int64), (right <= y) & (y <= left))[:-1]
+    if not len(rows) or rows.min() > PLAINLY_THERE * rows.max():
+        return False
     places = places.with_columns(bin=(pl.col("x") // BIN).rank("dense") - 1, inside=pl.col("y").is_between(right, left))
     users = places.filter("inside")
     if users.n_unique("id") < WITNESSES:

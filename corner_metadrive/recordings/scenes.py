@@ -1,11 +1,10 @@
 """The scenes of one carriageway, and the tests that make one a clip."""
 
-from itertools import pairwise
-
 import numpy as np
 import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 
+from corner_metadrive.compiled import kernel
 from corner_metadrive.errors import InputError
 from corner_metadrive.recordings.carrying import carried_on
 from corner_metadrive.recordings.clipset import PAST, SCHEMA, Clips
@@ -197,13 +196,21 @@ def _pets(states: Floats, anchors: Ints, sizes: Floats, clip: Ints) -> tuple[Flo
     near = np.flatnonzero((right <= left[ego] + TOUCH) & (right[ego] <= left + TOUCH))
     distance = np.abs(states[anchors[near], 0] - states[anchors[ego[near]], 0])
     near = near[np.lexsort((distance, ego[near]))]  # a small PET found early prunes the search for the rest
-    bounds = [*np.flatnonzero(near == ego[near]).tolist(), len(near)]
-    anchors, sizes = anchors[near], sizes[near]
+    bounds = np.r_[np.flatnonzero(near == ego[near]), len(near)]
+    return _measured(states, anchors[near], sizes[near], bounds)
 
-    futures, pets = sliding_window_view(states[:, :2].ravel(), 2 * FRAMES)[::2], []
-    for start, stop in pairwise(bounds):
-        flat = futures[anchors[start:stop]]
-        flat.reshape(-1)[::2] -= flat[0, 0]  # as in the clip, so that the value is the same to the last bit
-        pets.append(scene_pet(flat.reshape(-1, FRAMES, 2), sizes[start:stop]))
-    values, witnesses, _, times = np.array(pets).T
-    return values, anchors[bounds[:-1] + np.maximum(witnesses, 0).astype(np.int64)], times
+
+@kernel
+def _measured(states: Floats, anchors: Ints, sizes: Floats, bounds: Ints) -> tuple[Floats, Ints, Floats]:
+    values, witnesses, times = np.empty(len(bounds) - 1), anchors[bounds[:-1]], np.empty(len(bounds) - 1)
+    futures = np.empty((MAX_VEHICLES, FRAMES, 2))
+    for clip in range(len(values)):
+        start, stop = bounds[clip], bounds[clip + 1]
+        origin = states[anchors[start], 0]  # as in the clip, so that the value is the same to the last bit
+        for member in range(start, stop):
+            for frame in range(FRAMES):
+                futures[member - start, frame, 0] = states[anchors[member] + frame, 0] - origin
+                futures[member - start, frame, 1] = states[anchors[member] + frame, 1]
+        values[clip], witness, _, times[clip] = scene_pet(futures[: stop - start], sizes[start:stop])
+        witnesses[clip] = anchors[start + max(witness, 0)]
+    return values, witnesses, times

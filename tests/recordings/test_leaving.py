@@ -61,6 +61,13 @@ def test_one_that_is_carried_on_brakes_for_a_standing_one(tmp_path):
     assert 100 < clip.positions[2, -1, 0] < 118 - 4.5
 
 
+def test_a_queue_that_pulls_away_over_the_sections_end_makes_no_jam_beyond_it(tmp_path):
+    queue = [Car(x=-7 * k, speed=0, acceleration=1.5, start=1.0 * k) for k in range(20)]
+    clips = read(tmp_path, scripted(*queue, times=np.arange(1, 800) * DT).filter(X < 1))
+    assert (len(clips) > 150, clips.dropped.get("clips with overlapping boxes")) == (True, None)
+    assert min(np.diff(clip.positions[:, ::5, 0], 2).min() for clip in clips) / 0.2**2 > -4
+
+
 @pytest.mark.parametrize("reach", [60, 100])
 def test_a_log_from_a_moving_car_keeps_its_clips(tmp_path, reach):
     traffic = steady(seconds=60, section=(-600, 2600), rate=25).filter(pl.col("time") > 0)
