@@ -10,6 +10,7 @@ from corner_metadrive.recordings.smoothing import whittaker
 from corner_metadrive.scene import Floats
 
 SPACING = 10.0  # m between nodes
+STRAIGHT = 2.5  # times its neighbour's length
 
 
 class CentreLine:
@@ -23,6 +24,16 @@ class CentreLine:
         self.nodes = np.linspace(0, self.length, max(round(self.length / SPACING), 3) + 1)
         self._spline = CubicSpline(self.nodes, CubicSpline(along, dense)(self.nodes))
         self._tree = KDTree(self._spline(self.nodes))
+
+    @classmethod
+    def of_polyline(cls, points: Floats) -> Self:
+        """A map has few points on a straight. A spline would bulge there, so an unusually long side is cut up."""
+        along = _distances(points)
+        sides = np.diff(along)
+        beside = np.minimum(np.r_[np.inf, sides[:-1]], np.r_[sides[1:], np.inf]).clip(SPACING)
+        parts = np.where(sides > STRAIGHT * beside, np.ceil(sides / beside), 1).astype(np.int64)
+        places = np.r_[0, np.repeat(sides / parts, parts).cumsum()]
+        return cls(np.column_stack([np.interp(places, along, axis) for axis in points.T]))
 
     @classmethod
     def near(cls, points: Floats, scale: float) -> Self:

@@ -21,6 +21,7 @@ VELOCITY_MISMATCH = 1.5  # m/s, in the median, between stored velocities and pos
 MAX_DURATION = 31 * 86_400.0  # s
 MAX_EXTENT = 1e6  # m
 MIN_EXTENT = 2.0  # m
+FRAGMENTS = "tracks too short to hold a history"
 
 
 def require_vehicle_sizes(length: float, width: float, origin: str) -> None:
@@ -38,7 +39,8 @@ def require_road_speed(speed: float, origin: str) -> None:
     """Refuse a typical speed that no traffic has."""
     if speed > MAX_TYPICAL_SPEED:
         raise InputError(
-            f"{origin}: the typical speed is {speed:.0f} m/s. Positions seem to be in feet: give metres and seconds."
+            f"{origin}: the typical speed is {speed:.3g} m/s. Positions seem to be in feet, or times in days: "
+            "give metres and seconds."
         )
 
 
@@ -123,7 +125,8 @@ def unsound_ids(samples: pl.DataFrame, origin: str, ledger: Ledger) -> Ints:
     if backwards.mean() > 0.2:
         raise InputError(
             f"{origin}: {backwards.sum()} of {len(first)} vehicles drive against the road's direction. Give one "
-            "direction a table, in a frame that is fixed to the ground. A centre line must run the way that they drive."
+            "direction a table, in a frame that is fixed to the ground. "
+            "A queue that hardly moves needs a centre_line."
         )
     odd_size = np.add.reduceat(impossible_size(length, width), first, dtype=int) > (last - first) / 2
     ledger.dropped["tracks that drive backwards"] += int(backwards.sum())

@@ -60,6 +60,7 @@ def cut(
         keep([side.complete() for side in sides], "clips in which a vehicle is not seen to the end")
     else:
         keep([side.ego_stays() for side in sides], "clips whose ego is not seen to the end")
+        keep([side.in_view() for side in sides], "clips whose ego is too near the edge of a moving car's range")
         keep([side.settled() for side in sides], "clips in which a vehicle is lost where it could change the PET")
     if sound_only or not candidates:
         keep([side.whole() for side in sides], "clips that would lack a dropped track")

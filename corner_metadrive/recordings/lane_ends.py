@@ -16,57 +16,65 @@ LONGEST_RAMP = 1000.0  # m
 CHANCE = 1e-4  # that so many would pass a real lane without using it
 
 
-def through_lanes(ids: Ints, frames: Ints, positions: Floats, edges: Floats) -> Floats:
-    """The edges without the outer lanes that traffic shows to be missing somewhere."""
+def through_lanes(ids: Ints, frames: Ints, positions: Floats, edges: Floats, fixed_view: bool) -> Floats:
+    """The edges without the outer lanes that traffic shows to be missing somewhere.
+
+    A quiet ramp is known only in a `fixed_view`: from a moving car, every lane is empty somewhere.
+    """
     x, y = positions[::EVERY].T
     places = pl.DataFrame({"id": ids[::EVERY], "frame": frames[::EVERY], "x": x, "y": y})
     places = places.filter(pl.col("y").is_between(edges[0], edges[-1]))
-    while len(edges) > 2 and _is_missing(places, edges[0], edges[1], rightmost=True):
+    while len(edges) > 2 and _is_missing(places, edges[0], edges[1], may_be_ramp=fixed_view):
         edges = edges[1:]
-    while len(edges) > 2 and _is_missing(places, edges[-2], edges[-1], rightmost=False):
+    while len(edges) > 2 and _is_missing(places, edges[-2], edges[-1], may_be_ramp=False):
         edges = edges[:-1]
     return edges
 
 
-def _is_missing(places: pl.DataFrame, right: float, left: float, rightmost: bool) -> bool:
+def _is_missing(places: pl.DataFrame, right: float, left: float, may_be_ramp: bool) -> bool:
     x, y = places["x"].to_numpy(), places["y"].to_numpy()
-    rows = np.bincount(((x - x.min()) // BIN).astype(np.int64), (right <= y) & (y <= left))[:-1]
-    if not len(rows) or rows.min() > PLAINLY_THERE * rows.max():
+    bins, inside = ((x - x.min(initial=np.inf)) // BIN).astype(np.int64), (right <= y) & (y <= left)
+    rows = np.bincount(bins, inside)[:-1]
+    if not rows.any() or rows.min() > PLAINLY_THERE * rows.max():
         return False
-    places = places.with_columns(bin=(pl.col("x") // BIN).rank("dense") - 1, inside=pl.col("y").is_between(right, left))
-    users = places.filter("inside")
-    if users.n_unique("id") < WITNESSES:
-        return False
-    bins = places.group_by("bin").agg(all=pl.col("id").n_unique(), users=pl.col("id").filter("inside").n_unique())
-    bins, duration = bins.sort("bin"), np.ptp(places["frame"].to_numpy())
+    places = places.with_columns(bin=np.unique(bins, return_inverse=True)[1], inside=inside)
+    passing, using = _vehicles_by_bin(places)
     # A vehicle that stands in a lane empties it further on, and does not end it.
-    used = ((bins["users"] > STRAGGLERS * bins["users"].to_numpy().max()) | _blocked(users, bins, duration)).to_numpy()
-    share = bins["users"].to_numpy()[used].sum() / bins["all"].to_numpy()[used].sum()
-    is_ramp = rightmost and len(_runs(used)) == 1 and used.sum() * BIN < LONGEST_RAMP
+    used = (using > STRAGGLERS * using.max()) | _blocked(places, len(using))
+    is_ramp = may_be_ramp and len(_runs(used)) == 1 and used.sum() * BIN < LONGEST_RAMP
     for start, stop in _runs(~used):
-        if (stop - start) * BIN < (IN_THE_MIDDLE if start and stop < len(used) else AT_AN_END):
+        at_an_end = start == 0 or stop == len(used)
+        if (stop - start) * BIN < (AT_AN_END if at_an_end else IN_THE_MIDDLE):
             continue
-        there = places.filter(pl.col("bin").is_between(start, stop - 1))
-        passing, stragglers = there.n_unique("id"), there.filter("inside")["id"].unique()
-        others = users.filter(~pl.col("id").is_in(stragglers.to_list()))
-        before = others.filter(pl.col("bin") < start) if start else others.select("id", -pl.col("x", "frame"))
-        end = places["frame"].to_numpy().max() if start else -places["frame"].to_numpy().min()
-        expected, seen = share * passing, bins["users"][start:stop].to_numpy().mean()
-        unlikely = _log_chance(seen, expected) < np.log(CHANCE)
-        if (unlikely or (is_ramp and passing >= PASSING)) and _ran_out(before, end):
+        passers = places.filter(pl.col("bin").is_between(start, stop - 1)).n_unique("id")
+        expected = passers * using[used].sum() / passing[used].sum()
+        unlikely = _log_chance(using[start:stop].mean(), expected) < np.log(CHANCE)
+        if (unlikely or (is_ramp and passers >= PASSING)) and _ran_out(places, start, stop):
             return True
     return False
 
 
-def _blocked(users: pl.DataFrame, bins: pl.DataFrame, duration: int) -> pl.Series:
-    stays = users.group_by("bin", "id").len().filter(pl.col("len") * EVERY > duration / 2)
-    return bins["bin"].is_in(stays["bin"].to_list())
+def _vehicles_by_bin(places: pl.DataFrame) -> tuple[Ints, Ints]:
+    """All that pass, and those in the lane."""
+    counts = places.group_by("bin").agg(all=pl.n_unique("id"), using=pl.col("id").filter("inside").n_unique())
+    counts = counts.sort("bin")
+    return counts["all"].to_numpy(), counts["using"].to_numpy()
 
 
-def _ran_out(users: pl.DataFrame, end: int) -> bool:
-    """Whether those that got farthest in a lane left it, and were not merely there when the recording ended."""
+def _blocked(places: pl.DataFrame, bins: int) -> Flags:
+    half = np.ptp(places["frame"].to_numpy()) / 2
+    stays = places.filter("inside").group_by("bin", "id").len().filter(pl.col("len") * EVERY > half)
+    return np.isin(np.arange(bins), stays["bin"])
+
+
+def _ran_out(places: pl.DataFrame, start: int, stop: int) -> bool:
+    """Whether those that got nearest to an empty stretch left the lane, before the recording ended."""
+    if start == 0:  # a lane that begins is one that ends, with the recording played backwards
+        places = places.with_columns(-pl.col("x", "frame"))
+    in_stretch = pl.col("bin").is_between(start, stop - 1)
+    users = places.filter("inside").filter(~in_stretch.any().over("id"), (pl.col("bin") < start) | (start == 0))
     farthest = users.group_by("id").agg(pl.max("x", "frame")).top_k(WITNESSES, by=["x", "id"])
-    return len(farthest) == WITNESSES and bool((farthest["frame"] < end - EVERY).all())
+    return len(farthest) == WITNESSES and bool((farthest["frame"] < places["frame"].to_numpy().max() - EVERY).all())
 
 
 def _log_chance(seen: float, expected: float) -> float:

@@ -12,6 +12,7 @@ LANE_WIDTHS = (2.3, 6.0)  # m
 BIN = 0.05  # m
 WANDER = 0.3  # m, the scatter of vehicles within a lane
 MIN_USE = 0.04  # of the busiest lane's traffic makes a peak
+DRIVEN = 0.25  # of the road, at least, along which an outer peak is used
 STRETCH, MIN_COVER = 20.0, 0.6  # m; and the share of such stretches in which a quieter lane must be used
 
 
@@ -75,12 +76,13 @@ def _lane_centres(x: Floats, y: Floats, origin: str) -> Floats:
     density = gaussian_filter1d(counts.astype(float), WANDER / BIN)
     peaks = bins[find_peaks(density, prominence=MIN_USE * density.max(), distance=LANE_WIDTHS[0] / BIN)[0]]
     used = np.array([np.median(y[np.abs(y - peak) < USUAL_LANE / 3]) for peak in peaks])
-    # A car that is parked beside the road makes a peak too.
-    driven = np.flatnonzero([np.ptp(x[np.abs(y - centre) < USUAL_LANE / 3]) > STRETCH for centre in used])
+    # Cars that are parked beside the road make a peak too.
+    covered = np.array([len(np.unique(x[np.abs(y - centre) < USUAL_LANE / 3] // STRETCH)) for centre in used])
+    driven = np.flatnonzero(covered >= DRIVEN * covered.max())
     in_lane = np.abs(y[:, None] - used).min(axis=1) < USUAL_LANE / 4
     if in_lane.mean() < 0.7 or (np.diff(used) > 2.5 * USUAL_LANE).any():
         raise unclear
-    used = used[driven[0] : driven[-1] + 1] if len(driven) else used
+    used = used[driven[0] : driven[-1] + 1]
     for side, outermost in ((-1, used[0]), (1, used[-1])):
         while (outermost := _quiet_lane(x, y, outermost + side * USUAL_LANE)) is not None:
             used = np.append(used, outermost)

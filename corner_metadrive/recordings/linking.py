@@ -6,17 +6,20 @@ import numpy as np
 import polars as pl
 
 from corner_metadrive.compiled import helper, kernel
+from corner_metadrive.errors import InputError
 from corner_metadrive.recordings import checks
 from corner_metadrive.recordings.checks import MAX_GAP
-from corner_metadrive.recordings.clipset import PAST
 from corner_metadrive.recordings.ledger import Ledger
-from corner_metadrive.scene import DT, Floats, Ints
+from corner_metadrive.recordings.seams import ends_of, seams_of, unseen
+from corner_metadrive.scene import Floats, Ints
 
 CLOCK_SLACK = 0.05  # s by which stamps may be off at that limit
 FASTEST = 80.0  # m/s, for a track whose velocity is not known yet
 BASELINE = 0.3  # s over which a track's velocity is averaged
 SWERVE = 3.0  # m/s² across the direction of travel
-SEAM_TIME, SEAM_REACH, SEAM_ACCELERATION = 10.0, 10.0, 3.0  # s, m, m/s²: within these, an id goes on as one vehicle
+NOISY_JUMP, MOST_JUMP = 10.0, 5.0  # in a noisy log, a jump is so many noises, and at most so many metres
+MOST_TWINS = 0.3  # of the rows
+HELD = 0.3  # m: a position that is repeated and then moves on by so much was not measured again
 TIME, X, Y, VX, VY, AGE = range(6)  # what is known of an open track
 TWIN = -1  # in place of a track's number
 
@@ -33,28 +36,36 @@ def link_tracks(rows: pl.DataFrame, origin: str, ledger: Ledger, jump: float = c
     rows = _in_order(rows, ledger)
     ids, time, x, y = (rows[name].to_numpy(writable=True) for name in ("id", "time", "x", "y"))
     interval = checks.usual_interval(rows, origin)
-    numbers = _link(ids, time, x, y, interval, jump)
-    ledger.dropped["rows that put a vehicle in two places at one time"] += int((numbers == TWIN).sum())
+    numbers = _link(ids, time, x, y, interval, max(jump, min(NOISY_JUMP * _rough_noise(time, x, y), MOST_JUMP)))
+    if (twins := int((numbers == TWIN).sum())) > MOST_TWINS * len(rows):
+        raise InputError(
+            f"{origin}: {twins / len(rows):.0%} of the rows put a vehicle in a second place at the same time. If the "
+            "times were rounded, give more decimals. If two sensors logged each vehicle, keep one."
+        )
+    ledger.dropped["rows that put a vehicle in two places at one time"] += twins
     rows = rows.with_columns(track=numbers)
     if (np.diff(numbers) < 0).any():
         rows = rows.filter(pl.col("track") != TWIN).sort("track", maintain_order=True)
-    tracks = _tracks(rows)
+    tracks = ends_of(rows)
     kept = tracks.filter(pl.col("time_end") - pl.col("time") >= checks.MIN_DURATION)
     # A fragment is in no scene by the paper's rule, so no clip lacks it.
-    ledger.dropped["tracks too short to hold a history"] += len(tracks) - len(kept)
-    further = pl.col("id") == pl.col("id").shift(1)
-    kept = kept.with_columns(
-        new_id=pl.when(further).then(further.cum_sum().cast(pl.Int64) + int(ids.max(initial=0))).otherwise("id")
-    )
-    seams = _seams(kept)
-    ledger.mended[f"tracks cut at a jump, or at a gap of over {MAX_GAP:g} s"] += (cuts := seams.n_unique("track_after"))
-    ledger.mended["vehicles told apart from another with the same id"] += (
-        int((kept["id"] != kept["new_id"]).sum()) - cuts
-    )
+    ledger.dropped[checks.FRAGMENTS] += len(tracks) - len(kept)
+    seams, further = seams_of(kept), (pl.col("id") == pl.col("id").shift(1)).fill_null(False)
+    reused = kept.filter(further & ~pl.col("track").is_in(seams["track_after"].to_list()))
+    ledger.mended[f"tracks cut at a jump, a new id or a gap of over {MAX_GAP:g} s"] += len(seams)
+    ledger.mended["vehicles told apart from another with the same id"] += len(reused)
     if len(kept) < len(tracks) or kept["id"].n_unique() < len(kept):
-        rows = rows.join(kept.select("track", "new_id"), "track").with_columns(id="new_id").drop("new_id")
+        new_id = pl.when(further).then(further.cum_sum().cast(pl.Int64) + int(ids.max())).otherwise("id")
+        rows = rows.join(kept.select("track", new_id=new_id), "track").with_columns(id="new_id").drop("new_id")
         rows = rows.sort("id", "time")
-    return pl.concat([rows.drop("track").with_columns(sound=True), _unseen(seams, rows).drop("track")])
+    return pl.concat([rows.with_columns(sound=True), unseen(seams, rows).with_columns(sound=False)]).drop("track")
+
+
+def _rough_noise(time: Floats, x: Floats, y: Floats) -> float:
+    """Before tracks are known. A late stamp disturbs only one axis, and an id in use twice tells nothing."""
+    if len(x) < 100 or np.mean(np.diff(time) == 0) > 0.05:
+        return 0.0
+    return min(float(np.median(np.abs(np.diff(axis[:100_000], 2)))) for axis in (x, y)) / 1.65  # a normal median
 
 
 def _in_order(rows: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
@@ -66,11 +77,24 @@ def _in_order(rows: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
     complete = rows.drop_nulls().rechunk()
     ledger.dropped["rows with a missing value or NaN"] += len(rows) - len(complete)
     next_id, next_time = (np.diff(complete[name].to_numpy()) for name in ("id", "time"))
-    if ((next_id > 0) | (next_id == 0) & (next_time > 0)).all():
-        return complete
-    ordered = complete.sort("id", "time", "x", "y").unique(maintain_order=True)
+    ordered = complete
+    if not ((next_id > 0) | (next_id == 0) & (next_time > 0)).all():
+        ordered = complete.sort("id", "time", "x", "y").unique(maintain_order=True)
+    ordered = _without_held(ordered).rechunk()
     ledger.dropped["repeated rows"] += len(complete) - len(ordered)
-    return ordered.rechunk()
+    return ordered
+
+
+def _without_held(rows: pl.DataFrame) -> pl.DataFrame:
+    """A logger that is faster than its sensor writes each position until the next."""
+    ids, time, x, y = (rows[name].to_numpy() for name in ("id", "time", "x", "y"))
+    fresh = np.r_[True, (np.diff(ids) != 0) | (np.diff(x) != 0) | (np.diff(y) != 0)][: len(ids)]
+    if fresh.all():
+        return rows
+    ids, time, x, y = (column[fresh] for column in (ids, time, x, y))
+    stale = (np.diff(ids) == 0) & (np.hypot(np.diff(x), np.diff(y)) > HELD) & (np.diff(time) < checks.MAX_INTERVAL)
+    stale = np.r_[stale, False] | (np.r_[False, stale] & np.r_[np.diff(ids) != 0, True])  # a track's last one too
+    return rows.filter(fresh | ~stale[fresh.cumsum() - 1])
 
 
 @kernel
@@ -137,48 +161,3 @@ def _goes_on(ids: Ints, time: Floats, x: Floats, y: Floats, row: int, vx: float,
         if elapsed > 0 and math.hypot(x[later] - x[row] - vx * elapsed, y[later] - y[row] - vy * elapsed) < jump:
             return True
     return False
-
-
-def _tracks(rows: pl.DataFrame) -> pl.DataFrame:
-    """A row a track: its first sample, its last, and its velocity over its last second."""
-    first, last = checks.track_ends(rows["track"].to_numpy())
-    ends = rows.select("id", "track", "time", "x", "y").with_row_index("row")
-    tracks, interval = ends[first], (ends["time"][last] - ends["time"][first]).to_numpy() / np.maximum(last - first, 1)
-    earlier = ends[np.maximum(last - np.ceil(1 / np.maximum(interval, 1e-3)).astype(np.int64), first)]
-    later = ends[last]
-    return tracks.with_columns(
-        *(later[name].alias(f"{name}_end") for name in ("time", "x", "y")),
-        *(((later[name] - earlier[name]) / (later["time"] - earlier["time"])).alias(f"v{name}") for name in "xy"),
-    )
-
-
-def _seams(tracks: pl.DataFrame) -> pl.DataFrame:
-    """Pairs of tracks that are one vehicle before and after a cut."""
-    again = tracks.filter(pl.col("id").is_duplicated())
-    elapsed = pl.col("time_after") - pl.col("time_end")
-    dx, dy = (pl.col(f"{name}_after") - pl.col(f"{name}_end") - pl.col(f"v{name}") * elapsed for name in "xy")
-    near = (dx**2 + dy**2).sqrt() < SEAM_REACH + SEAM_ACCELERATION * elapsed**2 / 2
-    pairs = again.lazy().join(again.lazy(), "id", suffix="_after", maintain_order="left_right")
-    return pairs.filter(elapsed.is_between(0, SEAM_TIME), near).collect()
-
-
-def _unseen(seams: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
-    """Where each cut vehicle was at the anchors from its loss until it has a history again."""
-    anchors = pl.int_ranges(pl.col("time_end").floor() + 1, (pl.col("time_after") + PAST * DT - 1e-6).ceil())
-    share = (pl.col("anchor") - pl.col("time_end")) / (pl.col("time_after") - pl.col("time_end")).clip(1e-9)
-    beyond = (pl.col("anchor") - pl.col("time_after")).clip(0)
-    marks = seams.with_columns(anchor=anchors).explode("anchor").drop_nulls("anchor")
-    marks = marks.select(
-        *(
-            (
-                pl.col(f"{name}_end")
-                + (pl.col(f"{name}_after") - pl.col(f"{name}_end")) * share.clip(0, 1)
-                + pl.col(f"v{name}") * beyond
-            ).alias(name)
-            for name in "xy"
-        ),
-        track="track",
-        time=pl.col("anchor").cast(pl.Float64),
-    )
-    others = rows.drop("time", "x", "y").filter(pl.col("track").is_in(marks["track"].to_list())).unique("track")
-    return marks.join(others, "track").select(rows.columns).with_columns(sound=False)

@@ -32,7 +32,8 @@ URBAN_SITES = ["peachtree", "lankershim"]
 FOOT = 0.3048  # m
 RATE = 10  # Hz
 LAST_LANE = 6  # higher numbers are ramps
-AUXILIARY_SITE = "us-101"  # there, the last lane only joins an on-ramp to an off-ramp
+# US-101, by its name or that of its files. Its last lane only joins an on-ramp to an off-ramp.
+AUXILIARY_SITE = r"us-101|.*\d{4}am-\d{4}am"
 PERIODS_APART = 5.0  # s, at least, between the starts of two periods
 NOISE = 0.3  # m: its errors last for many frames, so they cannot be told from driving and measured
 JUMP = 5.0  # m: above the noise, which the smoothing is for
@@ -124,7 +125,7 @@ def _tracks(rows: pl.DataFrame, site: str, origin: str, ledger: Ledger) -> list[
     kept = samples.filter(pl.col("time").is_between(times.min().over("id"), times.max().over("id")))
     ledger.dropped["rows on ramps"] += len(samples) - len(kept)
     edges = edges_between(centres)
-    if site == AUXILIARY_SITE and numbers[0] < numbers[-1] == LAST_LANE:
+    if re.fullmatch(AUXILIARY_SITE, site) and numbers[0] < numbers[-1] == LAST_LANE:
         edges = edges[1:]
         ledger.dropped[ENDING_LANES] += 1
     return make_tracks(link_tracks(kept.drop("lane"), origin, ledger, JUMP), origin, ledger, edges, NOISE)

@@ -46,11 +46,11 @@ def read(table: Table) -> Iterator[Recording]:
     rows = table.read(NUMBERS, ["id"], clock="time")
     samples = link_tracks(rows.with_columns(id=vehicle_ids(rows["id"], origin)), origin, ledger)
     _require_fixed_frame(samples, origin)
-    sides: list[Side] = [(samples, edges)]
+    samples = samples.with_columns(map_x="x", map_y="y")
     if line is not None:
-        sides = [(_along(line, samples, origin, ledger), edges)]
-    elif not Paths.of(samples).run_along_x():
-        sides = _found(samples, edges, origin, ledger)
+        samples = _along(line, samples, origin, ledger)
+    # Traffic may show that a given line is not the road's, too.
+    sides = [(samples, edges)] if Paths.of(samples).run_along_x(edges) else _found(samples, edges, origin, ledger)
     tracks = [each for side, lane_edges in sides for each in make_tracks(side, origin, ledger, lane_edges)]
     yield Recording(table.file.stem, tracks, ledger)
 
@@ -74,7 +74,7 @@ def _along(points: Floats, samples: pl.DataFrame, origin: str, ledger: Ledger) -
     from corner_metadrive.recordings.centre_line import CentreLine  # scipy is slow to import
     from corner_metadrive.recordings.road_frame import NEAR, straightened
 
-    through = CentreLine(points)
+    through = CentreLine.of_polyline(points)
     line = CentreLine.near(through.point(through.nodes, 0 * through.nodes), LINE_SCALE)
     moved = straightened(samples, line)
     on_it = pl.col("x").is_between(-OVERHANG, line.length + OVERHANG) & (pl.col("y").abs() < 2 * NEAR)
@@ -92,7 +92,7 @@ def _found(samples: pl.DataFrame, edges: Floats | None, origin: str, ledger: Led
 
     paths = Paths.of(samples)
     mirror = -1 if paths.steps(paths.points)[:, 0].mean() < -0.9 * STEP else 1  # towards -x, y grows to the right
-    sides = carriageways(samples.with_columns(given_y=mirror * pl.col("y")), origin, ledger)
+    sides = carriageways(samples.with_columns(given_y=mirror * pl.col("y"), x="map_x", y="map_y"), origin, ledger)
     ledger.mended[STRAIGHTENED] += len(sides)
     if len(sides) > 1 and (edges is not None or max(map(_typical_speed, sides)) < FLOWING):
         raise InputError(

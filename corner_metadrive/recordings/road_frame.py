@@ -5,7 +5,7 @@ scipy is slow to import, so import this only when it is needed.
 
 import numpy as np
 import polars as pl
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from corner_metadrive.errors import InputError
 from corner_metadrive.recordings.centre_line import SPACING, CentreLine
@@ -22,6 +22,9 @@ PARALLEL = 0.7  # the cosine within which two vehicles drive the same way
 STRAYS = 0.1  # of the moving vehicles may follow no carriageway
 PARKED = 3.0  # m beside the traffic, up to which a vehicle that never moves belongs to it
 LANE_WIDTHS = np.arange(2.9, 4.4, 0.05)  # m
+ROUNDS = 3
+STEADY_STEPS = 5  # over which a heading is free of noise
+DISAGREEMENT = 0.015  # rad between headings, of which one is then a lane change
 MOST_POINTS = 200_000
 
 
@@ -111,29 +114,44 @@ def _fitted(line: CentreLine, paths: Paths) -> CentreLine:
     """A line that runs parallel to the lanes, in the middle of the traffic."""
     ids = np.unique(paths.ids)
     paths = paths.where(np.isin(paths.ids, ids[:: len(paths.ids) // MOST_POINTS + 1]))
-    for correction in (_by_heading, _by_heading, _by_heading, _by_lanes):
+    for turn in range(ROUNDS + 1):
         along, left = line.locate(paths.points)
         start, end = max(along.min(), -NEAR), min(along.max(), line.length + NEAR)
         nodes = np.linspace(start, end, max(round((end - start) / SPACING), 4) + 1)
-        shift = correction(paths, along, left, nodes)
+        shift = _by_heading(line, paths, along, left, nodes) if turn < ROUNDS else _by_lanes(along, left, nodes)
         shift += np.median(left - np.interp(along, nodes, shift))
         line = CentreLine.near(line.point(nodes, shift), FINE_SCALE)
     return line
 
 
-def _by_heading(paths: Paths, along: Floats, left: Floats, nodes: Floats) -> Floats:
-    """How far to move each node to the left. At any place most vehicles keep their lane, so theirs is its heading."""
+def _by_heading(line: CentreLine, paths: Paths, along: Floats, left: Floats, nodes: Floats) -> Floats:
+    """How far to move each node to the left. At any place most vehicles keep their lane, so theirs is its heading.
+
+    Where a few disagree, the majority may be those who change lane. There the steadiest bend decides.
+    """
     forward, starts = paths.steps(along), along[paths.starts]
     steps = pl.DataFrame({"start": starts, "end": starts + forward, "slope": paths.steps(left) / forward})
-    middles = pl.Series((nodes[1:] + nodes[:-1]) / 2)
-    steps = steps.filter(pl.col("slope").abs() < 1, pl.col("end") > pl.col("start"))
-    spans = (pl.lit(middles).search_sorted(pl.col(end)) for end in ("start", "end"))
-    slopes = steps.select("slope", cell=pl.int_ranges(*spans)).explode("cell").drop_nulls()
-    cell, slope = slopes.group_by("cell").agg(pl.median("slope")).sort("cell").to_numpy().T
-    return np.r_[0, (np.interp(np.arange(len(middles)), cell, slope) * np.diff(nodes)).cumsum()]
+    steps = steps.with_columns(id=paths.ids[paths.starts]).filter(pl.col("slope").abs() < 1, forward > 0)
+    steps = steps.with_columns(steady=pl.col("slope").rolling_mean(STEADY_STEPS, min_samples=1, center=True).over("id"))
+    middles = (nodes[1:] + nodes[:-1]) / 2
+    spans = (pl.lit(pl.Series(middles)).search_sorted(pl.col(end)) for end in ("start", "end"))
+    slopes = steps.select("slope", "steady", cell=pl.int_ranges(*spans)).explode("cell").drop_nulls()
+    steady, rank = pl.col("steady"), ((pl.len().cast(pl.Int64) - 3) // 2).clip(0)  # next to the median
+    cells = slopes.group_by("cell").agg(
+        pl.median("slope"), low=steady.sort().get(rank), high=-(-steady).sort().get(rank)
+    )
+    cell, *columns = cells.sort("cell").to_numpy().T
+    slope, low, high = (np.interp(np.arange(len(middles)), cell, column) for column in columns)
+    doubtful = maximum_filter1d(high - low > DISAGREEMENT, STEADY_STEPS)
+    if not doubtful.all():
+        cos, sin = line.heading(middles).T
+        angle = np.unwrap(np.arctan2(sin, cos))
+        bend = np.interp(middles, middles[~doubtful], (angle + (low + high) / 2)[~doubtful])
+        slope = np.where(doubtful, np.clip(bend - angle, low, high), slope)
+    return np.r_[0, (slope * np.diff(nodes)).cumsum()]
 
 
-def _by_lanes(paths: Paths, along: Floats, left: Floats, nodes: Floats) -> Floats:
+def _by_lanes(along: Floats, left: Floats, nodes: Floats) -> Floats:
     """Small errors of heading add up. The phase of the lanes' pattern does not drift, so lock on to that."""
     node = np.rint(np.interp(along, nodes, np.arange(len(nodes)))).astype(np.int64)
 

@@ -72,29 +72,34 @@ class Scenes:
         return self._frames_seen(self.rows[self.egos]) == FRAMES
 
     def settled(self) -> Flags:
-        """The PET is known though vehicles leave: each does so beyond where the ego gets, or by going out of range.
-
-        What was seen of a vehicle decides that, and not the PET: else only close encounters would be kept.
-        """
+        """The PET is known though vehicles leave, and no invented motion sets it."""
         anchors, clip = self._members(self.egos)
         leaves = self._frames_seen(anchors) < FRAMES
         anchors, clip = anchors[leaves], clip[leaves]
-        egos, ends = self.rows[self.egos][clip], self.ends[self.track_of[anchors]]
-        (x, _, vx, _), length = self.tracks.states.T, self.tracks.sizes[:, 0]
-        clear_of_ego = x[egos + STEPS] + (length[self.track_of[ends]] + length[self.track_of[egos]]) / 2 + CLEAR
-        then, beyond = egos + ends - anchors, x[ends] > clear_of_ego
-        ahead = x[ends] - x[then]
-        last_in_view = self._at_an_edge()[self.track_of[ends], (ahead > 0).astype(int)]
-        just_beyond = last_in_view & (x[ends] + vx[ends] * CLEARING > clear_of_ego)
-        out_of_range = np.sign(ahead) * (vx[ends] - vx[then]) > DRAWING_AWAY
-        out_of_range &= np.abs(ahead) > np.where(last_in_view, NOT_NEAR, FAR)
+        beyond, harmless = self._ways_of_leaving(anchors, self.rows[self.egos][clip])
         settled = np.ones(len(self.egos), bool)
-        settled[clip[~(beyond | just_beyond | out_of_range)]] = False
+        settled[clip[~harmless]] = False
         doubtful = np.unique(clip[~beyond & settled[clip]])
         anchors, clip = self._members(self.egos[doubtful])
         _, witnesses, times = _pets(self.tracks.states, anchors, self.tracks.sizes[self.track_of[anchors]], clip)
-        settled[doubtful] = times / DT < self._frames_seen(witnesses) - 1 + TOUCH  # no invented motion sets it
+        settled[doubtful] = times / DT < self._frames_seen(witnesses) - 1 + TOUCH
         return settled
+
+    def _ways_of_leaving(self, anchors: Ints, egos: Ints) -> tuple[Flags, Flags]:
+        """Whether each vehicle leaves beyond where its ego gets; and whether it leaves there, nearly, or out of range.
+
+        What was seen of the vehicle decides, and not the PET: else only close encounters would be kept.
+        """
+        (x, _, vx, _), length = self.tracks.states.T, self.tracks.sizes[:, 0]
+        last = self.ends[self.track_of[anchors]]
+        ego_then = egos + last - anchors
+        clear_of_ego = x[egos + STEPS] + (length[self.track_of[last]] + length[self.track_of[egos]]) / 2 + CLEAR
+        ahead = x[last] - x[ego_then]
+        last_in_view = self._at_an_edge()[self.track_of[last], (ahead > 0).astype(int)]
+        beyond = x[last] > clear_of_ego
+        nearly_beyond = last_in_view & (x[last] + vx[last] * CLEARING > clear_of_ego)
+        draws_away = np.sign(ahead) * (vx[last] - vx[ego_then]) > DRAWING_AWAY
+        return beyond, beyond | nearly_beyond | (draws_away & (np.abs(ahead) > np.where(last_in_view, NOT_NEAR, FAR)))
 
     def _at_an_edge(self) -> Flags:
         """(tracks, 2): whether nobody was seen much farther behind, and farther ahead, when each one left."""
@@ -119,6 +124,12 @@ class Scenes:
             places.append(self._places(near.astype(np.int64), np.interp(near, frames, x)))
         first, stop = _within_reach(np.sort(np.concatenate(places)), self.places[self.egos])
         return first == stop
+
+    def in_view(self) -> Flags:
+        rows, cut_off = self.rows[self.egos], np.zeros(len(self.egos), bool)
+        for view in self.tracks.views:
+            cut_off |= view.cuts_off(self.tracks.frames[rows], self.tracks.states[rows], REACH)
+        return ~cut_off
 
     def apart(self) -> Flags:
         """No two of the clip's boxes overlap, in its history or its future."""

@@ -11,13 +11,14 @@ from corner_metadrive.recordings.clips import cut
 from corner_metadrive.recordings.formats import NAMED, find_recordings, read_recordings, skipped_notice
 from corner_metadrive.recordings.sketch import sketch
 from corner_metadrive.recordings.tracks import Recording, Tracks
-from corner_metadrive.scene import DT, Source
+from corner_metadrive.scene import DT, Floats, Source
 from corner_metadrive.text_table import text_table
 
 HEADER = (
-    "recording", "seconds", "tracks", "median m/s", "clips", "noise, cm", "jitter, ms",
+    "recording", "seconds", "tracks", "median m/s", "clips", "noise, cm", "jitter, ms", "top m/s²",
     "lane widths in m, from the right",
 )  # fmt: skip
+TOP = 0.999  # the quantile of acceleration that is shown
 SKETCHED, KEPT = 2, 12  # carriageways: in the text, and for a picture
 
 
@@ -59,12 +60,13 @@ def _counts(counts: Counter[str]) -> list[str]:
 def _row(recording: Recording, clips: int) -> list[str]:
     sides = recording.carriageways
     if not sides:
-        return [recording.name, "0", "0", "", "0", "", "", ""]
+        return [recording.name, "0", "0", "", "0", "", "", "", ""]
     frames = np.concatenate([side.frames for side in sides])
     speed = np.median(np.concatenate([side.states[:, 2] for side in sides]))
     lanes = " | ".join(" ".join(f"{width:.2f}" for width in np.diff(side.road.lane_edges)) for side in sides)
     noise, jitter = np.median(np.concatenate([side.noise for side in sides]), axis=0)
     measured = ["-" if np.isnan(noise) else f"{value:.1f}" for value in (100 * noise, 1000 * jitter)]
+    measured.append(f"{np.quantile(np.concatenate([*map(_accelerations, sides)]), TOP):.1f}")
     tracks = sum(len(side.ids) for side in sides)
     return [
         recording.name,
@@ -75,6 +77,12 @@ def _row(recording: Recording, clips: int) -> list[str]:
         *measured,
         lanes,
     ]
+
+
+def _accelerations(tracks: Tracks) -> Floats:
+    """Their sizes, between frames of one track."""
+    changes = np.delete(np.diff(tracks.states[:, 2:], axis=0), tracks.offsets[1:-1] - 1, axis=0)
+    return np.asarray(np.hypot(*changes.T) / DT)
 
 
 def _about_clips(table: pl.DataFrame) -> list[str]:

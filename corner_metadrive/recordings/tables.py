@@ -19,6 +19,7 @@ Content = TypeVar("Content")
 
 MAX_ROWS = 40_000_000
 HEAD_BYTES = 16_384  # the header is looked for in these
+DAY = 86_400.0  # s
 SEPARATORS = ",;\t|"
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-"]
 
@@ -200,7 +201,7 @@ def _seconds(stamps: pl.Series, origin: str) -> pl.Series:
     if stamps.dtype == pl.Duration:
         return stamps.dt.total_microseconds() / 1e6
     if stamps.dtype == pl.Time:
-        return stamps.cast(pl.Int64) / 1e9
+        return _over_midnight(stamps.cast(pl.Int64) / 1e9)
     if stamps.dtype != pl.String or not stamps.drop_nulls().head(1).str.contains(":").any():
         return stamps
     distinct = stamps.unique(maintain_order=True)  # each frame's stamp stands in many rows
@@ -212,7 +213,14 @@ def _seconds(stamps: pl.Series, origin: str) -> pl.Series:
             f"{origin}: {bad[0][:40]!r} in column '{stamps.name}' is neither seconds nor a time like "
             "2024-10-07 06:00:00.05. If a spreadsheet has rewritten the times, use the original file."
         )
-    return stamps.replace_strict(distinct, moments.dt.epoch("us") / 1e6, return_dtype=pl.Float64)
+    return _over_midnight(stamps.replace_strict(distinct, moments.dt.epoch("us") / 1e6, return_dtype=pl.Float64))
+
+
+def _over_midnight(seconds: pl.Series) -> pl.Series:
+    """Times of day in the morning follow those of the evening, if there are none around noon."""
+    if (seconds < DAY).all() and not seconds.is_between(DAY / 4, 3 * DAY / 4).any() and (seconds > DAY / 2).any():
+        return seconds + DAY * (seconds < DAY / 2)
+    return seconds
 
 
 def read_json(file: File, kind: type[Content]) -> Content:

@@ -9,10 +9,11 @@ import polars as pl
 from corner_metadrive.errors import InputError
 from corner_metadrive.recordings import checks
 from corner_metadrive.recordings.lane_ends import through_lanes
-from corner_metadrive.recordings.lanes import infer_lane_edges, road_of
+from corner_metadrive.recordings.lanes import USUAL_LANE, infer_lane_edges, road_of
 from corner_metadrive.recordings.ledger import Ledger
 from corner_metadrive.recordings.noise import Noise, steadied
 from corner_metadrive.recordings.tables import MAX_ROWS
+from corner_metadrive.recordings.view import View
 from corner_metadrive.scene import DT, Floats, Ints, Road
 
 GRID = np.array([1e4, 1e4, 1e3, 1e3])  # steps per unit of x, y, vx, vy: on it, states are stored exactly as integers
@@ -33,6 +34,7 @@ class Tracks:
     states: Floats  # (rows, 4): x, y, vx, vy
     noise: Floats  # (tracks, 2): each one's Noise, before it was smoothed; NaN where it was taken as it is
     unsound: pl.DataFrame  # id, time, x of vehicles without a usable track: a scene would be wrong without them
+    views: list[View]  # if it was seen from a moving car
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +57,11 @@ def make_tracks(
         return []
     checks.require_span(samples, origin)
     faulty = checks.unsound_ids(samples.filter("sound"), origin, ledger)
-    samples = _without_fragments(samples)
+    samples = _without_fragments(samples, ledger)
     sound = pl.col("sound") & ~pl.col("id").is_in(faulty.tolist())
     samples, unsound = (
         samples.filter(sound),
-        samples.select("id", "time", "x").filter(samples.select(~sound).to_series()),
+        samples.select("id", "time", "x", "y").filter(samples.select(~sound).to_series()),
     )
     if samples.is_empty():
         return []
@@ -79,18 +81,21 @@ def make_tracks(
     edges = infer_lane_edges(states, origin) if lane_edges is None else lane_edges
     lanes = road_of(edges - edges[0], origin).lanes
     checks.require_on_road(states[:, 1], edges, origin)
-    edges = through_lanes(np.repeat(ids, np.diff(offsets)), frames, states[:, :2], edges)
+    unsound = unsound.filter(pl.col("y").is_between(edges[0] - USUAL_LANE, edges[-1] + USUAL_LANE).any().over("id"))
+    views = View.all_of(offsets, frames, states[:, 0])
+    edges = through_lanes(np.repeat(ids, np.diff(offsets)), frames, states[:, :2], edges, fixed_view=not views)
     ledger.dropped[ENDING_LANES] += lanes + 1 - len(edges)
     states[:, 1] -= edges[0]
     sizes = vehicles.select("length", "width").to_numpy(order="c")
-    return [Tracks(Road(edges - edges[0]), ids, sizes, offsets, frames, on_grid(states), noise, unsound)]
+    return [Tracks(Road(edges - edges[0]), ids, sizes, offsets, frames, on_grid(states), noise, unsound, views)]
 
 
-def _without_fragments(samples: pl.DataFrame) -> pl.DataFrame:
+def _without_fragments(samples: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
     """Those that cutting the road short has left."""
     sound = samples.filter("sound")
     first, last = checks.track_ends(sound["id"].to_numpy())
     short = (sound["time"][last] - sound["time"][first]) < checks.MIN_DURATION
+    ledger.dropped[checks.FRAGMENTS] += int(short.sum())
     return samples.filter(~pl.col("id").is_in(sound["id"][first].filter(short).to_list())) if short.any() else samples
 
 

@@ -14,6 +14,9 @@ CELL = 50.0  # m along x
 LEAST_DRIFT = 6e-4  # sideways over forward: 0.13 m in a clip at 30 m/s
 LEAST_SHIFT, SHIFT_OF_FEW = 0.2, 0.5  # m over the whole road: real traffic has as much in common on a straight one
 FEW = 25  # vehicles
+KINK, KINK_CELLS = 0.6, 4  # m within so many cells, anywhere on a long road
+LANE_CHANGE = 1.0  # m that count of one which a few vehicles make together
+CENTRED = 0.6  # m from a lane's centre
 LEAST_VEHICLES = 3  # that must agree on a drift
 CHANCE_AGREEMENT = 5  # vehicles, whose common drift counts by half
 
@@ -49,29 +52,40 @@ class Paths:
         """How values, one for each point, change in each step."""
         return np.asarray(values[self.starts + 1] - values[self.starts])
 
-    def run_along_x(self) -> bool:
+    def run_along_x(self, edges: Floats | None = None) -> bool:
         """Whether x is the road's direction. Wander and lane changes go both ways, and a bend moves all alike."""
-        dx, dy = self.steps(self.points).T
-        against = len(np.unique(self.ids[self.starts][dx < 0]))
-        if against >= LEAST_VEHICLES or np.count_nonzero(np.abs(dy) > np.abs(dx) / 2) > len(dx) / 10:
+        (dx, dy), ids = self.steps(self.points).T, self.ids[self.starts]
+        if len(np.unique(ids[dx < 0])) >= LEAST_VEHICLES or np.count_nonzero(abs(dy) > abs(dx) / 2) > len(dx) / 10:
             return False
-        steps = pl.DataFrame(
-            {"id": self.ids[self.starts], "cell": self.points[self.starts, 0] // CELL, "dx": dx, "dy": dy}
-        )
-        slopes = steps.group_by("cell", "id").agg(slope=pl.sum("dy") / pl.sum("dx"))
-        # The bounds of the median slope, by the sign test at three standard deviations.
-        rank, slope = (pl.len() / 2 - 1.5 * pl.len().sqrt()).clip(0).cast(pl.Int64), pl.col("slope")
-        drift = slope.sort().get(rank).clip(lower_bound=0) - (-slope).sort().get(rank).clip(lower_bound=0)
-        cells = slopes.group_by("cell").agg(pl.len(), drift=drift).filter(pl.col("len") >= LEAST_VEHICLES).sort("cell")
+        steps = pl.DataFrame({"id": ids, "cell": self.points[self.starts, 0] // CELL, "dx": dx, "dy": dy})
+        cells, whole = _common_drifts(steps), _common_drifts(steps.with_columns(cell=0))
         if cells.is_empty():
             return True
         vehicles, drifts = cells["len"].to_numpy(), cells["drift"].to_numpy()
-        drifts = drifts * vehicles / (vehicles + CHANCE_AGREEMENT)
+        if edges is not None and self._keep_to(edges):  # then a move of a few, or by a lane, is their own
+            around = np.convolve(drifts, np.full(2 * KINK_CELLS + 1, CELL))[KINK_CELLS:-KINK_CELLS]
+            drifts = np.where((np.abs(around) < LANE_CHANGE) & (vehicles >= CHANCE_AGREEMENT), drifts, 0.0)
         least = np.clip(SHIFT_OF_FEW * FEW / vehicles.mean(), LEAST_SHIFT, SHIFT_OF_FEW)
-        return bool(
-            np.ptp(np.r_[0, drifts.cumsum() * CELL]) < least
-            or np.average(np.abs(drifts), weights=vehicles) < LEAST_DRIFT
+        turned = abs(whole["drift"].item()) > max(LEAST_DRIFT, least / (CELL * len(cells)))
+        bent = (
+            np.ptp(np.r_[0, drifts.cumsum()]) * CELL > least and np.average(abs(drifts), weights=vehicles) > LEAST_DRIFT
         )
+        kinked = np.abs(np.convolve(drifts, np.full(KINK_CELLS, CELL))).max() > KINK
+        return not (bent or kinked or (turned and whole["len"].item() >= 2 * CHANCE_AGREEMENT))
+
+    def _keep_to(self, edges: Floats) -> bool:
+        y = self.points[:, 1]
+        centred = np.abs(y[:, None] - (edges[1:] + edges[:-1]) / 2).min(axis=1) < CENTRED
+        return bool(centred.mean() > 0.6 and np.mean((edges[0] < y) & (y < edges[-1])) > 0.99)
+
+
+def _common_drifts(steps: pl.DataFrame) -> pl.DataFrame:
+    """By cell, the vehicles and the slope that their median surely has: by the sign test, at three deviations."""
+    slopes = steps.group_by("cell", "id").agg(slope=pl.sum("dy") / pl.sum("dx"))
+    rank, slope = (pl.len() / 2 - 1.5 * pl.len().sqrt()).clip(0).cast(pl.Int64), pl.col("slope")
+    drift = slope.sort().get(rank).clip(lower_bound=0) - (-slope).sort().get(rank).clip(lower_bound=0)
+    cells = slopes.group_by("cell").agg(pl.len(), drift=drift * pl.len() / (pl.len() + CHANCE_AGREEMENT))
+    return cells.filter(pl.col("len") >= LEAST_VEHICLES).sort("cell")
 
 
 @kernel

@@ -26,7 +26,7 @@ def test_it_shows_what_is_there_and_what_was_dropped(tmp_path, capsys):
     (tmp_path / "old.zip").touch()
     code, out, _ = inspect(capsys, tmp_path)
     assert code == 0
-    assert re.search(r"^01 +8 +3 +30.0 +3 +- +- +3.75 3.75 3.75$", out, re.MULTILINE)
+    assert re.search(r"^01 +8 +3 +30.0 +3 +- +- +0.0 +3.75 3.75 3.75$", out, re.MULTILINE)
     for part in (
         "Do not redistribute",
         "6 clips of",

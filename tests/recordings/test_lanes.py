@@ -43,8 +43,8 @@ def test_one_vehicle_shows_an_outer_lane(tmp_path, lane):
     assert lanes(tmp_path, with_cars(TRAFFIC, Car(x=-300, lane=lane, speed=35))) == 4
 
 
-def test_a_car_on_the_hard_shoulder_shows_none(tmp_path):
-    assert lanes(tmp_path, with_cars(TRAFFIC, Car(x=200, lane=-1, speed=0))) == 3
+def test_cars_on_the_hard_shoulder_show_none(tmp_path):
+    assert lanes(tmp_path, with_cars(TRAFFIC, *(Car(x=x, lane=-1, speed=0) for x in (200, 230)))) == 3
 
 
 def test_a_few_who_overtake_and_pull_in_do_not_end_a_given_lane(tmp_path):

@@ -77,12 +77,23 @@ def test_a_log_from_a_moving_car_keeps_its_clips(tmp_path, reach):
     assert len(own) >= 50 > 3 * own.complete.sum()  # of 53
     for clip in own:
         assert clip.pet == pytest.approx(true_pet(traffic, clip), abs=1e-3)
+    # No other ego is so near the edge of the range that its leader or follower is missed.
+    whole = read(tmp_path, traffic).table.select("ego", "frame", truth="pet")
+    both = clips.table.join(whole, ["ego", "frame"]).filter(pl.col("truth") < 0.6 * reach / 33)
+    assert reach < 100 or len(both) > 10
+    np.testing.assert_allclose(both["pet"], both["truth"], atol=1e-3)
+
+
+def test_a_fixed_view_is_no_drive(tmp_path):
+    clips = cm.read_clips(write_plain(tmp_path / "log.parquet", steady()))
+    assert len(clips) > 250
+    assert not any("moving car" in reason for reason in clips.dropped)
 
 
 @pytest.fixture(scope="module")
 def drive(tmp_path_factory):
-    """Six minutes round more than a quarter of a circle, in map coordinates, with noise."""
-    traffic = steady(seconds=360, section=(-2500, 12_500), rate=5)
+    """Eight minutes round half a circle, in map coordinates, with noise."""
+    traffic = steady(seconds=480, section=(-2900, 16_500), rate=5)
     car = traffic.filter((X.abs() < 60) & (pl.col("y") // 3.75 == 1), time=0)["id"][0]
     seen = on_map(seen_from(traffic, car, 100), radius=4000, origin=(614_000, 5_793_000))
     x, y = np.random.default_rng(0).normal(0, 0.05, (2, len(seen)))
@@ -94,7 +105,7 @@ def drive(tmp_path_factory):
 def test_a_long_drives_road_is_found_from_the_few_vehicles_in_range(drive):
     clips, car = drive
     own = clips.take(clips.table["ego"] == car)
-    assert (clips.roads[0].lanes, len(own)) == (3, pytest.approx(353, abs=10))
+    assert (clips.roads[0].lanes, len(own)) == (3, pytest.approx(473, abs=10))
     assert max(np.ptp(clip.positions[0, :, 1]) for clip in own) < 0.5
 
 

@@ -74,6 +74,8 @@ FORMS = {
     "lost frames": partial(with_lost_frames, share=0.1),
     "reused ids": lambda rows: rows.with_columns(pl.col("id") % 9),
     "one id": lambda rows: rows.with_columns(id=0),
+    "positions held by a faster logger": lambda rows: pl.concat(rows.with_columns(TIME + k / 50) for k in range(5)),
+    "times of day over midnight": lambda rows: dated(rows.with_columns(TIME + 6380)).with_columns(TIME.dt.time()),
     "datetimes": dated,
     "datetimes with a zone": lambda rows: dated(rows).with_columns(TIME.dt.replace_time_zone("Europe/Berlin")),
     "durations": lambda rows: dated(rows).with_columns(TIME - TIME.min()),
@@ -131,6 +133,31 @@ def test_a_given_centre_line_is_the_frame(tmp_path, spacing):
     clips = read(tmp_path, place(TRAFFIC), {"centre_line": line, "lane_edges": [0, LANE, 2 * LANE, 3 * LANE]})
     assert clips.table.drop("pet").equals(straight.table.drop("pet"))
     np.testing.assert_allclose(clips[100].positions, straight[100].positions, atol=0.02)
+
+
+def test_a_straight_of_two_points_before_a_bend_stays_straight(tmp_path, clean):
+    bend = on_map(pl.DataFrame({"x": np.arange(0.0, 300, 25), "y": 0.0}), radius=500, origin=(430, 0)).rows()
+    clips = read(tmp_path, TRAFFIC, {"centre_line": [(-170, 0), *bend], "lane_edges": [0, LANE, 2 * LANE, 3 * LANE]})
+    assert_alike(clips, clean)
+    assert clips.mended == {}
+
+
+def test_where_two_of_three_change_lane_together_the_road_does_not(tmp_path):
+    cars = Car(to_lane=1, start=20), Car(x=-40, to_lane=1, start=21.3), Car(x=90, speed=27, length=15, width=2.5)
+    clips = read(tmp_path, on_map(scripted(*cars, times=np.arange(450) / 10), 2000, 20, UTM))
+    moves = {id: max(np.ptp(clip.positions[0, :, 1]) for clip in clips if clip.history.ego == id) for id in (1, 3)}
+    assert moves == pytest.approx({1: LANE, 3: 0}, abs=0.4)
+
+
+def test_nor_does_a_straight_one_with_given_lanes_where_all_do(tmp_path):
+    cars = [Car(x=-40 * k, to_lane=1, start=10 + 4 * k / 3) for k in range(4)]
+    clips = read(tmp_path, scripted(*cars, times=np.arange(250) / 10), {"lane_edges": [0, LANE, 2 * LANE]})
+    assert (clips.mended, np.ptp(clips.states[:, 1])) == ({}, pytest.approx(LANE))
+
+
+def test_rounded_times_are_refused(tmp_path):
+    with pytest.raises(cm.InputError, match="times were rounded"):
+        read(tmp_path, steady(rate=25).with_columns(TIME.round(1)))
 
 
 def test_both_directions_of_a_map_are_two_carriageways(tmp_path, clean):

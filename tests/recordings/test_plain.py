@@ -64,7 +64,6 @@ def test_a_tables_own_road_comes_before_the_folders(tmp_path):
         ('{"centre_line": [[0, 0]]}', "centre_line must be"),
         ('{"centre_line": [[0, 0], [NaN, 9]]}', "centre_line"),
         ('{"centre_line": [[0, 900], [400, 900]]}', "no vehicle is near"),
-        ('{"centre_line": [[400, 0], [-50, 0]]}', "run the way that they drive"),
         ('{"lane_edges": []}', "1 to 8 lanes"),
         ('{"lane_edges": [0, 12, 24]}', "not feet"),
         ('{"lane_edges": [0, -4, -8]}', "outside the lane edges"),
@@ -125,6 +124,7 @@ def test_two_rows_of_one_vehicle_at_one_time_make_no_second_vehicle(tmp_path):
 
 BREAKS = {
     "a gap of 1.2 s": (lambda rows: rows.filter(~(SECOND & pl.col("time").is_between(9.55, 10.65))), 12),
+    "a new id": (lambda rows: rows.with_columns(pl.col("id") + 7 * (SECOND & (pl.col("time") > 9.55))), 11),
     "a jump": (lambda rows: rows.with_columns(pl.col("y") + LANE * (SECOND & (pl.col("time") > 9.55))), 11),
 }
 
@@ -137,7 +137,7 @@ def test_a_track_is_cut_at_a_long_gap_or_a_jump_and_no_clip_bridges_or_lacks_it(
     own = clips.table.filter(ego=1)
     assert (own["frame"] // 25).to_list() == [1, 2, 3, 4, *range(again, 15)]  # until the ego gets to the cut
     assert set(own["vehicles"]) == {4}
-    assert clips.mended == {"tracks cut at a jump, or at a gap of over 1 s": 1}
+    assert clips.mended == {"tracks cut at a jump, a new id or a gap of over 1 s": 1}
 
 
 def test_a_flicker_of_the_tracker_costs_no_clip(tmp_path):
