@@ -25,9 +25,6 @@ SHORT_PAPER = replace(PAPER, folds=1, generator=replace(PAPER.generator, epochs=
 
 
 class Shortened(Training):
-    def ttc_reference(self) -> None:
-        return None
-
     def labels(self):
         if self.recipe.labelling:
             self.fold_networks = self.pet_reference.networks
@@ -47,9 +44,8 @@ def training(parts: dict[str, Clips], recipe: Recipe) -> Training:
 def write(out: Path, parts: dict[str, Clips], gathering: Gathering, trainer: Training) -> None:
     with atomic(out) as folder:
         folder.mkdir()
-        write_library(
-            folder, parts, gathering, trainer.models(), {"recipe": trainer.recipe.name, "split": "auto", "seed": 0}
-        )
+        settings = {"recipe": trainer.recipe.name, "split": "auto", "seed": 0}
+        write_library(folder, parts, gathering, trainer.models(["pet"]), settings)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,8 @@ from corner_metadrive.errors import check_choice
 from corner_metadrive.generator.settings import Sampling
 from corner_metadrive.reference.schedule import Schedule
 
-MODEL_VERSION = 2  # raise it when a fit would come out differently, so that cached libraries are fitted again
+# Raise it when a fit would come out differently, as with new bundled weights: cached libraries are then fitted again.
+MODEL_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Recipe:
     denoiser: tuple[int, int]  # width, blocks
     sampling: Sampling
     candidates: int | None = None  # histories a recording, drawn before the completeness filter
+    adapting: Schedule | None = None  # with this, references of little traffic start from the bundled networks
 
 
 DEFAULT = Recipe(
@@ -35,6 +37,7 @@ DEFAULT = Recipe(
     generator=Schedule(epochs=80, rate=4e-3, decay=0.05, most_steps=16_000),
     denoiser=(64, 2),
     sampling=Sampling(),
+    adapting=Schedule(epochs=7, rate=6e-3, decay=0.5, least_steps=100, most_steps=1000),
 )
 _PAPER_SCHEDULE = Schedule(epochs=80, rate=1e-3, decay=1e-4, patience=12)
 PAPER = Recipe(

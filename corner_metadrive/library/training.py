@@ -9,12 +9,15 @@ import numpy as np
 from corner_metadrive.generator.denoiser import CONDITION
 from corner_metadrive.generator.sampler import Generator
 from corner_metadrive.generator.training import examples, label, train_denoiser
+from corner_metadrive.library.adaptation import STOP_FOLD, Folds, bundled_networks, is_little
 from corner_metadrive.library.models import Models
 from corner_metadrive.library.population import population
 from corner_metadrive.library.recipes import Recipe
 from corner_metadrive.library.roles import LEAST_CLIPS
 from corner_metadrive.library.traffic import Traffic
 from corner_metadrive.recordings.clipset import Clips
+from corner_metadrive.reference.adapting import adapted
+from corner_metadrive.reference.competing import CompetingEncounters
 from corner_metadrive.reference.model import NETWORKS, ReferenceModel
 from corner_metadrive.reference.network import ReferenceNetwork
 from corner_metadrive.reference.optimize import Group
@@ -52,7 +55,14 @@ class Training:
         return [Outcomes.measured(clips, RISKS[DEFAULT_RISK]) for clips in (self.fit, self.stop, self.calibrate)]
 
     @cached_property
+    def starts(self) -> dict[str, list[CompetingEncounters]]:
+        """The networks to adapt, by measure. The reference of any other measure is trained from scratch."""
+        return bundled_networks() if self.recipe.adapting and is_little(self.fit) else {}
+
+    @cached_property
     def pet_reference(self) -> ReferenceModel:
+        if DEFAULT_RISK in self.starts:
+            return Folds.of(self.fit, self.outcomes, self.recipe.folds).calibrated(self.fold_networks)
         fit, stop, calibrate = self.outcomes
         if self.recipe.labelling:
             networks = [self._network(DEFAULT_RISK, fit, stop, self.recipe.reference, 0, "PET reference")]
@@ -63,6 +73,8 @@ class Training:
     @cached_property
     def fold_networks(self) -> list[ReferenceNetwork]:
         """Network k has seen no vehicle of fold k."""
+        if DEFAULT_RISK in self.starts:
+            return self._adapted(DEFAULT_RISK, Folds.of(self.fit, self.outcomes, self.recipe.folds))
         (fit, stop, _), traffic, folds = self.outcomes, Traffic.of(self.fit), self.recipe.folds
         schedule = self.recipe.labelling or self.recipe.reference
         return [
@@ -79,6 +91,9 @@ class Training:
         if any(len(part) < least / 2 for part, least in zip(parts, LEAST_CLIPS, strict=False)):
             return None
         fit, stop, calibrate = (Outcomes.measured(part, risk) for part in parts)
+        if risk.name in self.starts:
+            folds = Folds.of(parts[0], [fit, stop, calibrate], self.recipe.folds)
+            return folds.calibrated(self._adapted(risk.name, folds))
         count, title = 1 if self.recipe.labelling else FURTHER_NETWORKS, f"{risk.name.upper()} reference"
         networks = [
             self._network(risk.name, fit, stop, self.recipe.further, k, f"{title}, {k + 1} of {count}")
@@ -88,21 +103,40 @@ class Training:
 
     def examples(self) -> tuple[list[Group], list[Group]]:
         """What the generator is fitted and stopped on."""
-        stopping = self.pet_reference(self.outcomes[1].histories)
+        unseen = self._labeller(STOP_FOLD) if DEFAULT_RISK in self.starts else self.pet_reference
+        stopping = unseen(self.outcomes[1].histories)
         labels = np.array([label(value, each) for value, each in zip(self.outcomes[1].values, stopping, strict=True)])
         return examples(self.fit, self.labels()), examples(self.stop, labels)
 
     def labels(self) -> Floats:
         """Each fitting clip's condition, from the network that has not seen it. A clip across folds has none."""
-        (fit, _, calibrate), traffic = self.outcomes, Traffic.of(self.fit)
-        fold_of, clusters = traffic.common(traffic.folds(self.recipe.folds)), Traffic.of(self.calibrate).clusters()
+        fit, traffic = self.outcomes[0], Traffic.of(self.fit)
+        fold_of = traffic.common(traffic.folds(self.recipe.folds))
         conditions = np.zeros((len(fit), CONDITION))
-        for fold, network in enumerate(self.fold_networks):
+        for fold in range(len(self.fold_networks)):
             rows = np.flatnonzero(fold_of == fold)
-            references = calibrated([network], calibrate, clusters)([fit.histories[row] for row in rows])
+            references = self._labeller(fold)([fit.histories[row] for row in rows])
             for row, reference in zip(rows, references, strict=True):
                 conditions[row] = label(fit.values[row], reference)
         return conditions
+
+    def _labeller(self, fold: int) -> ReferenceModel:
+        """A reference that owes nothing to this fold. Adapted networks leave no other clips to recalibrate it on."""
+        networks = [self.fold_networks[fold]]
+        if DEFAULT_RISK in self.starts:
+            return ReferenceModel(networks)
+        return calibrated(networks, self.outcomes[2], Traffic.of(self.calibrate).clusters())
+
+    def _adapted(self, risk: str, folds: Folds) -> list[ReferenceNetwork]:
+        starts, count, schedule = self.starts[risk], self.recipe.folds, self.recipe.adapting
+        assert schedule  # or there would be no starts
+        return [
+            adapted(
+                starts[fold % len(starts)], folds.without(fold), schedule, seed=100 * self.seed + fold + 1,
+                device=self.device, description=self._title(f"{risk.upper()} reference, fold {fold + 1} of {count}"),
+            )
+            for fold in range(count)
+        ]  # fmt: skip
 
     def _network(
         self, risk: str, fit: Outcomes, stop: Outcomes, schedule: Schedule, number: int, title: str

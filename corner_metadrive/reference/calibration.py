@@ -7,6 +7,7 @@ import daqp
 import numpy as np
 
 from corner_metadrive.distribution import Distribution
+from corner_metadrive.risk.scores import expected_pit
 from corner_metadrive.scene import Floats, Ints
 
 KNOTS = np.array([0, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 1])
@@ -32,6 +33,15 @@ class Warp:
         moved = KNOTS + np.pad((1 - dense) * self.shifts[0] + dense * self.shifts[1], 1)
         knots = np.union1d(distribution.knots, distribution.quantile(KNOTS[1:-1]))
         return Distribution(knots, np.interp(np.interp(knots, distribution.knots, distribution.levels), KNOTS, moved))
+
+
+def halfway_warp(below: Floats, at: Floats) -> Warp:
+    """For a mean of networks, from F(y-) and F(y) of outcomes, each under the one network that has not seen it.
+
+    It goes half of the way to an even PIT: the mean is wider than its networks, and has about half of their error.
+    """
+    error = expected_pit(below, at, KNOTS[1:-1]).mean(axis=0) - KNOTS[1:-1]
+    return Warp(np.tile(error / 2, (2, 1)))
 
 
 def fit_warp(distributions: Sequence[Distribution], values: Floats, vehicles: Ints, clusters: Ints) -> Warp:

@@ -20,8 +20,7 @@ WIDTH = 64
 OFFSET = 0.01  # s added before taking logs, which leaves room for an atom at zero
 NODES = 10  # of the CRPS integral, on each side of the outcome
 # CRPS hardly notices a sharp distribution that is off by milliseconds, or a thin tail. Log scores do.
-SCENE_LOG_WEIGHT = 0.05
-VEHICLE_LOG_WEIGHT = 0.05
+LOG_WEIGHTS = (0.05, 0.05)  # of the scene's, and of each vehicle's
 
 
 class CompetingEncounters(ReferenceNetwork):
@@ -49,7 +48,9 @@ class CompetingEncounters(ReferenceNetwork):
         reached = torch.sigmoid((torch.log(values + OFFSET)[..., None] - location) * torch.exp(-log_scale))
         return 1 - torch.log1p(-torch.sigmoid(odds) * reached).sum(-1).exp()
 
-    def loss(self, inputs: Tensor, by_vehicle: Tensor, ceiling: Tensor) -> Tensor:
+    def loss(
+        self, inputs: Tensor, by_vehicle: Tensor, ceiling: Tensor, log_weights: tuple[float, float] = LOG_WEIGHTS
+    ) -> Tensor:
         parameters = self(inputs)
         value = by_vehicle.amin(1, keepdim=True)
         scene = _log_score(parameters.flatten(2)[:, :, None], value, value >= ceiling)
@@ -57,7 +58,7 @@ class CompetingEncounters(ReferenceNetwork):
         # A value at the ceiling was set by the history, and says only that nothing lower happened.
         vehicles = torch.where((value >= ceiling) & (ceiling < self.risk.cap), 0.0, vehicles)
         crps = self._crps(parameters, value, ceiling) * 4 / self.risk.cap
-        return crps + SCENE_LOG_WEIGHT * scene.sum(1) + VEHICLE_LOG_WEIGHT * vehicles.sum(1)
+        return crps + log_weights[0] * scene.sum(1) + log_weights[1] * vehicles.sum(1)
 
     def _crps(self, parameters: Tensor, value: Tensor, ceiling: Tensor) -> Tensor:
         """Paper Eq. 15, by the midpoint rule on nodes that crowd around the outcome."""

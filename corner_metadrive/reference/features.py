@@ -6,6 +6,7 @@ from corner_metadrive.risk.kinematics import Kinematics
 from corner_metadrive.scene import Floats
 
 FEATURES = 66
+SIZE_COLUMNS = slice(15, 17)  # the logs of length and width
 UNSEEN = 150.0  # m: the gap to a neighbour that is not there
 
 

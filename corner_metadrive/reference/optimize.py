@@ -41,7 +41,10 @@ def optimize(
     network: nn.Module, loss: Loss, fit: Sequence[Group], stop: Sequence[Group], schedule: Schedule,
     *, seed: int, device: str = "cpu", description: str | None = None,
 ) -> None:  # fmt: skip
-    """Train with AdamW, and leave the network on the CPU with the weights that did best on the stopping clips."""
+    """Train with AdamW, and leave the network on the CPU with the weights that did best on the stopping clips.
+
+    With no stopping clips, it keeps the last weights.
+    """
     rng = np.random.default_rng(seed)
     per_epoch = sum(math.ceil(len(group[0]) / schedule.batch) for group in fit)
     epochs = math.ceil(min(max(schedule.epochs * per_epoch, schedule.least_steps), schedule.most_steps) / per_epoch)
@@ -57,11 +60,12 @@ def optimize(
             nn.utils.clip_grad_norm_(network.parameters(), 5.0, foreach=True)
             optimizer.step()
             rates.step()
-        if (epochs - 1 - epoch) % between_checks:  # counted from the end, so that the last epoch is checked
+        if not stop or (epochs - 1 - epoch) % between_checks:  # counted from the end, so the last epoch is checked
             continue
         if (score := mean_loss(loss, stop, device)) < best:
             best, best_epoch, weights = score, epoch, copy.deepcopy(network.state_dict())
         elif schedule.patience and epoch - best_epoch >= schedule.patience:
             break
-    network.load_state_dict(weights)
+    if stop:
+        network.load_state_dict(weights)
     network.cpu().eval()

@@ -30,6 +30,10 @@ class Outcomes:
         pairs = [(clip.history, risk.by_vehicle(clip.history, clip.positions)) for clip in clips]
         return cls([history for history, _ in pairs], [values for _, values in pairs])
 
+    @classmethod
+    def join(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
+        return cls([h for part in parts for h in part.histories], [v for part in parts for v in part.by_vehicle])
+
     def __len__(self) -> int:
         return len(self.histories)
 
@@ -50,6 +54,16 @@ def grouped(histories: Sequence[History], columns: Callable[[Kinematics, Ints], 
     return groups
 
 
+def tensors(network: ReferenceNetwork, outcomes: Outcomes) -> list[Group]:
+    """The arguments of the network's loss."""
+
+    def columns(kinematics: Kinematics, rows: Ints) -> list[Floats]:
+        by_vehicle = np.array([outcomes.by_vehicle[row] for row in rows])
+        return [network.inputs(kinematics), by_vehicle, network.risk.limits(kinematics)[0][:, None]]
+
+    return grouped(outcomes.histories, columns)
+
+
 def train_network(
     build: Callable[[Risk], ReferenceNetwork], risk: Risk, fit: Outcomes, stop: Outcomes, schedule: Schedule,
     *, seed: int, device: str = "cpu", description: str | None = None,
@@ -57,17 +71,9 @@ def train_network(
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(seed)
         network = build(risk)
-
-    def tensors(outcomes: Outcomes) -> list[Group]:
-        def columns(kinematics: Kinematics, rows: Ints) -> list[Floats]:
-            by_vehicle = np.array([outcomes.by_vehicle[row] for row in rows])
-            return [network.inputs(kinematics), by_vehicle, risk.limits(kinematics)[0][:, None]]
-
-        return grouped(outcomes.histories, columns)
-
-    groups = tensors(fit)
+    groups, stopping = tensors(network, fit), tensors(network, stop)
     network.standardize.adapt(torch.cat([group[0].flatten(0, 1) for group in groups]))
-    optimize(network, network.loss, groups, tensors(stop), schedule, seed=seed, device=device, description=description)
+    optimize(network, network.loss, groups, stopping, schedule, seed=seed, device=device, description=description)
     return network
 
 
