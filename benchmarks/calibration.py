@@ -3,7 +3,8 @@
     python -m benchmarks.calibration RECORDINGS [--seeds 0 1 2] [--risk pet] [--from-scratch]
 
 Out of fold, every clip is judged once, by a fit that has seen none of its vehicles, on fewer clips than a library has.
-The test pool's row is the quality card of `corner fit RECORDINGS --seed N`. Only references are trained.
+The test pool's row is the quality card of `corner fit RECORDINGS --seed N`, but for the last digit of the bands, which
+are resampled. Only references are trained.
 """
 
 import argparse
