@@ -111,7 +111,7 @@ def rows(recordings: Path, recipe: Recipe, seeds: list[int], risk: str, each_fol
                 own = Traffic.of(clips.take(held)).clusters()[population(clips.take(held), RISKS[risk])]
                 yield line(f"fold {number}", seed, replace(judged[-1], clusters=own))
         yield line("all, out of fold", seed, Judged.join(judged))
-        roles = read_roles(recordings, "auto", recipe, seed)
+        roles = read_roles(recordings, "auto", seed)
         reference = fitted(roles["fit"], roles["stop"], roles["calibrate"], recipe, seed, risk)
         yield from (line(f"{pool} pool", seed, Judged.of(reference, roles[pool])) for pool in ("test", "dev"))
 

@@ -32,7 +32,7 @@ class Shortened(Training):
 
 
 def same_clips(recordings: Path, most: int | None, gathering: Gathering) -> dict[str, Clips]:
-    parts = read_roles(recordings, "auto", DEFAULT, seed=0, gathering=gathering)
+    parts = read_roles(recordings, "auto", seed=0, gathering=gathering)
     chosen = np.random.default_rng(0).permutation(len(parts["fit"]))[:most]
     return parts | {"fit": parts["fit"].take(np.sort(chosen))}
 

@@ -23,7 +23,6 @@ class Recipe:
     generator: Schedule
     denoiser: tuple[int, int]  # width, blocks
     sampling: Sampling
-    candidates: int | None = None  # histories a recording, drawn before the completeness filter
     adapting: Schedule | None = None  # with this, references of little traffic start from the bundled networks
 
 
@@ -50,7 +49,6 @@ PAPER = Recipe(
     generator=DEFAULT.generator,
     denoiser=(128, 3),
     sampling=Sampling(steps=50, scale=2.5, guided_steps=15, separated_steps=5, ego_mobility=1.0, tries=1),
-    candidates=4096,
 )
 
 

@@ -40,7 +40,7 @@ def recordings(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def roles(recordings):
-    return read_roles(recordings, "auto", DEFAULT, 0)
+    return read_roles(recordings, "auto", 0)
 
 
 def training(roles, recipe=DEFAULT, seed=0):
@@ -144,7 +144,7 @@ def test_the_benchmark_judges_every_clip_once_by_a_fit_on_other_vehicles(tmp_pat
 
 @pytest.mark.extended
 def test_the_a39s_card_is_inside_its_max_band():
-    roles = read_roles(A39, "auto", DEFAULT, 0)
+    roles = read_roles(A39, "auto", 0)
     histories = list(Pool(roles["test"], "test", 0))
     card = make_card(histories, training(roles).pet_reference(histories), roles["test"].table["pet"].to_numpy())
     assert card["pit_max"] <= card["pit_max_band"]
