@@ -1,5 +1,6 @@
 """The entry point of `corner`. It stands outside the package, whose import takes long enough to be interrupted."""
 
+import gc
 import os
 import signal
 import sys
@@ -7,6 +8,7 @@ from types import FrameType
 from typing import Any
 
 INTERRUPTED = 128 + signal.SIGINT
+YOUNG_OBJECTS = 100_000  # between garbage collections: at Python's 700, they take a fifth of the imports' time
 
 
 def main() -> None:
@@ -27,6 +29,7 @@ def main() -> None:
         if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # a background job ignores it
             signal.signal(signal.SIGINT, on_interrupt)
         sys.unraisablehook = on_unraisable
+        gc.set_threshold(YOUNG_OBJECTS)
         from corner_metadrive.cli.app import main as run
 
         run()
@@ -34,3 +37,5 @@ def main() -> None:
         if not interrupted:
             raise
         sys.exit(INTERRUPTED)
+    finally:
+        gc.freeze()  # or leaving would go through every module's objects, several times

@@ -1,19 +1,34 @@
-"""How kernels are compiled."""
+"""How kernels are compiled, and their machine code kept."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import hashlib
+import os
+import pickle
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from functools import cache, partial
+from pathlib import Path
+from types import CodeType, ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
+from numba.core.serialize import dumps
+from numba.extending import is_jitted
+
+from corner_metadrive.storage import cache_folder, checksum, write_whole
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
     """Compile on first call, and keep the machine code on disk. No fast-math: results must repeat bit for bit."""
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
-    with suppress(RuntimeError):  # neither the package's folder nor the user's cache can be written
-        compiled.enable_caching()
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    if compiled is not function:  # not under NUMBA_DISABLE_JIT
+        compiled._cache = stored = _Stored(function, compiled.targetctx)
+        compiled.compile = partial(stored.in_turn, compiled.compile)
     return cast(Function, compiled)
 
 
@@ -21,3 +36,69 @@ def helper(function: Function) -> Function:
     """A part of kernels that Python never calls. It has no wrappers to compile, and no call to pay for."""
     options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
     return cast(Function, numba.njit(error_model="numpy", **options)(function))
+
+
+def kernel_folder() -> Path:
+    return Path(os.environ.get("NUMBA_CACHE_DIR") or cache_folder()) / "kernels"
+
+
+class _Stored(NullCache):
+    """A kernel's machine code, in a file for each signature.
+
+    Numba's own cache misses a change to a helper or a constant in another file, so it would outlive an upgrade.
+    It also sets up the whole compiler just to load, which takes most of a second.
+    """
+
+    def __init__(self, function: Callable[..., Any], context: Any) -> None:
+        self._function, self._context = function, context
+
+    def in_turn(self, load_or_compile: Callable[[Any], Any], signature: Any) -> Any:
+        """Of the processes that need it at once, one compiles, and the others leave their cores to other work."""
+        with global_compiler_lock, ExitStack() as stack:
+            with suppress(OSError):  # then nothing can be kept, and each compiles for itself
+                if not (file := self._file(signature)).exists():
+                    from filelock import FileLock
+
+                    stack.enter_context(FileLock(file.with_suffix(".lock.nbc")))
+            return load_or_compile(signature)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            content = pickle.loads(self._file(signature).read_bytes())
+        except (OSError, EOFError, pickle.UnpicklingError):
+            return None
+        rtsys.initialize(context)
+        return CompileResult._rebuild(context, *content)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if not compiled.library.has_dynamic_globals:  # addresses, which hold only in this process
+            with suppress(OSError):
+                write_whole(self._file(signature), dumps(compiled._reduce()))
+
+    def _file(self, signature: Any) -> Path:
+        machine = numba.__version__, self._context.codegen().magic_tuple(), os.environ.get("NUMBA_BOUNDSCHECK")
+        made_of = repr((signature, machine, _checksum(__file__))).encode() + _digest(self._function)
+        return kernel_folder() / f"{self._function.__name__}-{hashlib.sha256(made_of).hexdigest()[:24]}.nbc"
+
+
+@cache
+def _digest(function: Callable[..., Any]) -> bytes:
+    """Of all that goes into its machine code: its file, the constants that it names, and what it calls."""
+    digest = hashlib.sha256(f"{_checksum(function.__code__.co_filename)} {function.__qualname__}".encode())
+    for name in sorted({*_names(function.__code__)} & function.__globals__.keys()):
+        value = function.__globals__[name]
+        if not isinstance(value, ModuleType):
+            digest.update(_digest(value.py_func) if is_jitted(value) else pickle.dumps(value))
+    digest.update(pickle.dumps(function.__defaults__))
+    return digest.digest()
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        yield from _names(constant) if isinstance(constant, CodeType) else ()
+
+
+@cache
+def _checksum(file: str) -> str:
+    return checksum(Path(file))

@@ -3,7 +3,8 @@
 import hashlib
 import io
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from corner_metadrive import notices
 from corner_metadrive.distribution import Distribution
+from corner_metadrive.equipment import Vehicle
 from corner_metadrive.errors import InputError
 from corner_metadrive.exposure import Exposure
 from corner_metadrive.scene import HISTORY_STATES, TAIL, Floats, History, Road, Scenario
@@ -92,6 +94,21 @@ def scenario_hash(scenario: Scenario) -> str:
 def joint_hash(hashes: Iterable[str]) -> str:
     """The content hash of a suite, from those of its scenarios."""
     return hashlib.sha256(" ".join(hashes).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class StoredPart:
+    """The scenarios of a file. They are read only when they are needed, so that a large run is never in memory."""
+
+    file: Path
+    size: int
+    ego: Vehicle | None  # that has driven them, if the file is in this release's format
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __iter__(self) -> Iterator[Scenario]:
+        return iter(read_scenarios(self.file))
 
 
 class ScenarioFolder:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
@@ -9,11 +10,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from platformdirs import user_cache_path
+
 from corner_metadrive.errors import InputError
 from corner_metadrive.scene import DT
 
 FORMATS = {"library": 2, "suite": 2, "run": 2}  # the version that this release writes of each kind of folder
 FORMAT_1_STEP = 0.04  # s between the frames of folders that do not record it
+
+
+def cache_folder() -> Path:
+    """For what can be made again: fitted recordings, machine code, and suites' scenarios."""
+    return Path(os.environ.get("CORNER_CACHE") or user_cache_path("corner-metadrive")).expanduser()
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from corner_metadrive.cli.app import main
-from corner_metadrive.runs.rows import TIMING_COLUMNS
+from corner_metadrive.runs.results import TIMING_COLUMNS
 from corner_metadrive.studies.sweep import run_scenarios
 from tests.scenes import Car, scenario
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import corner_metadrive as cm
-from corner_metadrive.runs.rows import TIMING_COLUMNS
+from corner_metadrive.runs.results import TIMING_COLUMNS
 from corner_metadrive.studies.replay import replay
 from tests.hand_built import QUICK, Noisy, corner, scenarios, table
 

@@ -9,6 +9,7 @@ import typer
 from corner_metadrive.cli import gate, libraries, outputs, studies
 from corner_metadrive.cli.gate import withdraw
 from corner_metadrive.errors import InputError, printable
+from corner_metadrive.progress import never_silent
 
 BAD_INPUT = 2
 COMMANDS: list[Any] = [gate.test, gate.compare, studies.sweep, studies.search, studies.estimate, studies.replay]
@@ -30,7 +31,8 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         # Beforehand, so that no earlier pass outlives a usage error, a crash or a kill.
         withdraw(app, arguments, "The latest command did not finish. Its output says why.")
-        app(arguments, prog_name="corner")
+        with never_silent("corner"):
+            app(arguments, prog_name="corner")
     except (InputError, OSError) as error:
         print(printable(f"Error: {error}"), file=sys.stderr)
         with suppress(OSError):

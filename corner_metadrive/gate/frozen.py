@@ -2,8 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,13 @@ from corner_metadrive.notices import to_manifest
 from corner_metadrive.options import WORLD_OPTIONS
 from corner_metadrive.request import pieces
 from corner_metadrive.runs.run import JOURNAL, MANIFEST, Run
-from corner_metadrive.scenario_store import ScenarioFolder, joint_hash, read_scenarios, scenario_hash, write_scenarios
+from corner_metadrive.scenario_store import (
+    ScenarioFolder,
+    StoredPart,
+    joint_hash,
+    scenario_hash,
+    write_scenarios,
+)
 from corner_metadrive.scene import Scenario
 from corner_metadrive.storage import write_manifest, write_whole
 from corner_metadrive.workers.runner import Content
@@ -65,22 +70,9 @@ def frozen_content(folder: Path) -> Content:
         stored = ScenarioFolder(folder)
         return Content(stored.notices, {"frozen_hash": stored.manifest["scenario_hash"]}, pieces(stored.scenarios()))
     run = Run.open(folder)
-    parts: list[Any] = list(map(_Part, run.scenario_files(), run.manifest["parts"]))
-    return Content(run.notices, {"frozen_hash": joint_hash(run.episodes["scenario_hash"])}, parts)
-
-
-@dataclass(frozen=True)
-class _Part:
-    """Read only when it is needed, so that a large baseline is never in memory at once."""
-
-    file: Path
-    size: int
-
-    def __len__(self) -> int:
-        return self.size
-
-    def __iter__(self) -> Iterator[Scenario]:
-        return iter(read_scenarios(self.file))
+    files, ego = zip(run.scenario_files(), run.manifest["parts"], strict=True), run.ego if run.format > 1 else None
+    settings = {"frozen_hash": joint_hash(run.episodes["scenario_hash"])}
+    return Content(run.notices, settings, [StoredPart(file, size, ego) for file, size in files])
 
 
 def is_run(folder: Path) -> bool:

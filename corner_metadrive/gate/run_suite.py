@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from corner_metadrive.equipment import EQUIPMENT
 from corner_metadrive.errors import InputError
 from corner_metadrive.gate.baseline import check_data, data_hash, shared_recipe
 from corner_metadrive.gate.blocks import choose_requests, design_scenarios
+from corner_metadrive.gate.cache import CachedScenarios
 from corner_metadrive.gate.compare import compare, hold_to_limits
 from corner_metadrive.gate.frozen import frozen_content, is_built_in, is_run, open_suite, record_of, suite_file
 from corner_metadrive.gate.output import as_text, withdraw_verdict, write_verdict
@@ -19,6 +21,7 @@ from corner_metadrive.gate.verdict import Comparison
 from corner_metadrive.options import WORLD_OPTIONS, RunOptions
 from corner_metadrive.planning.loading import PlannerSpec, UnwantedArguments
 from corner_metadrive.request import in_parts, pieces
+from corner_metadrive.risk.measures import risk_named
 from corner_metadrive.runs.run import Run
 from corner_metadrive.workers.runner import Content, Runner
 
@@ -66,10 +69,10 @@ def run_suite(
     try:
         with Runner(planner, replace(given, planner_args=inherited | (given.planner_args or {}))) as runner:
             if before is None and rules.frozen is None:
-                content = _generated(runner, rules, record)
+                run = _run_generated(runner, rules, record)
             else:
                 content = _stored(rules, before, record, _origin(rules, source))
-            run = runner.run(content)
+                run = runner.run(content)
     except UnwantedArguments:
         # A run is a suite for any planner, and another one need not take the arguments of the one that made it.
         if not (source and inherited) or source.planner == PlannerSpec(planner).name:
@@ -145,12 +148,30 @@ def _stored(rules: Suite, baseline: Run | None, record: dict[str, Any], origin: 
     return replace(content, notices=[*content.notices, *notices], settings={"suite": record} | content.settings)
 
 
-def _generated(runner: Runner, rules: Suite, record: dict[str, Any]) -> Content:
-    designed, about_them = design_scenarios(rules, record["built_in"])
+def _run_generated(runner: Runner, rules: Suite, record: dict[str, Any]) -> Run:
+    def run(content: Content) -> Run:
+        of_the_data = record | content.settings["suite"]
+        if rules.requests:
+            of_the_data["data_hash"] = rules.data and data_hash(Path(rules.data))
+        return runner.run(replace(content, settings=content.settings | {"suite": of_the_data}))
+
+    generate = partial(_generated, runner, rules, record["built_in"])
+    if not all(risk_named(block.grid().risk).built_in for block in rules.blocks()):
+        return run(generate())  # the cache would not notice that a user's measure has changed
+    made_of = {name: value for name, value in rules.recipe().items() if name not in ("data", "sensors")}
+    made_of |= {"built_in": record["built_in"], "device": runner.options.device}
+    made_of["library"] = runner.library.manifest["checksum"] if rules.requests else None
+    cached = CachedScenarios(made_of, runner.options.ego)
+    content = cached.content(generate)
+    cached.keep(content, made := run(content))
+    return made
+
+
+def _generated(runner: Runner, rules: Suite, built_in: bool) -> Content:
+    designed, about_them = design_scenarios(rules, built_in)
     if not rules.requests:  # then no library is opened
-        return Content(about_them, {"suite": record | {"pool": 0}}, frozen=pieces(designed))
-    grids, notices = choose_requests(rules, runner.library, record["built_in"])
+        return Content(about_them, {"suite": {"pool": 0}}, frozen=pieces(designed))
+    grids, notices = choose_requests(rules, runner.library, built_in)
     histories = {history.id: history for grid in grids for history in grid.histories}
-    pool, data = runner.library.pool(rules.split), rules.data and data_hash(Path(rules.data))
-    settings = {"suite": record | {"pool": len(pool), "data_hash": data}} | runner.origin(histories.values())
+    settings = {"suite": {"pool": len(runner.library.pool(rules.split))}} | runner.origin(histories.values())
     return Content([*notices, *about_them], settings, frozen=pieces(designed), requested=in_parts(grids))

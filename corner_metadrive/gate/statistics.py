@@ -2,9 +2,9 @@
 
 import math
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtri
 
 from corner_metadrive.gate.verdict import Verdict
 from corner_metadrive.scene import Floats, Ints
@@ -65,7 +65,7 @@ def bounded_means(values: Floats, clusters: Ints, histories: int, shares: list[b
         mean, harm = with_harm.mean(axis=0).tolist()
         resampled = cluster_means(with_harm, clusters[known], RESAMPLES).T
         above, harm_above = (half_width(each, count, 1 - WRONG_PASS) for each in resampled)
-        unseen = float(share * ndtri(level) * math.sqrt(2) / (histories * known.mean()))
+        unseen = float(share * NormalDist().inv_cdf(level) * math.sqrt(2) / (histories * known.mean()))
         below = half_width(resampled[0], count, level)
         means.append(BoundedMean(mean, below, above, unseen, harm + math.hypot(harm_above, unseen)))
     return means

@@ -2,16 +2,11 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Callable
 from pathlib import Path
 
-from filelock import FileLock
-from platformdirs import user_cache_path
-
 from corner_metadrive.library.recipes import DEFAULT, MODEL_VERSION
-from corner_metadrive.recordings.formats import find_recordings, recording_files
-from corner_metadrive.storage import FORMATS, checksum
+from corner_metadrive.storage import FORMATS, cache_folder, checksum
 
 WEIGHTS, MOMENTS, TALLY = "weights.safetensors", "moments.parquet", "tally.parquet"
 BUNDLED = Path(__file__).parent / "bundled"
@@ -24,15 +19,21 @@ def is_library(path: str | Path) -> bool:
 
 def recordings_key(recordings: Path, *recipe: object) -> str:
     """A hash of the recordings' content, and of how they are to be fitted."""
+    from corner_metadrive.recordings.formats import recording_files  # a library that is there needs no reader
+
     files = [(path.name, checksum(path)) for path in recording_files(recordings)]
     return hashlib.sha256(json.dumps([files, *recipe]).encode()).hexdigest()[:20]
 
 
 def cached(recordings: Path, models: str, make: Callable[[Path], object]) -> Path:
     """The folder of the library for these recordings' content. One process calls `make`; any others wait for it."""
+    from filelock import FileLock
+
+    from corner_metadrive.recordings.formats import find_recordings
+
     skipped = find_recordings(recordings).skipped  # a library names them
     key = recordings_key(recordings, models, repr(DEFAULT), MODEL_VERSION, FORMATS["library"], skipped)
-    folder = Path(os.environ.get("CORNER_CACHE") or user_cache_path("corner-metadrive")).expanduser() / key
+    folder = cache_folder() / key
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):

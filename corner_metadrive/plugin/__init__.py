@@ -1,9 +1,10 @@
 """The MetaDrive plugin: engine, road, scenario manager, mixin and policy adapter. Nothing else imports MetaDrive."""
 
 from corner_metadrive.errors import InputError
+from corner_metadrive.plugin.importing import import_metadrive
 
 try:
-    import metadrive  # noqa: F401
+    import_metadrive()
 except ImportError as error:
     if ".so" not in str(error):
         raise

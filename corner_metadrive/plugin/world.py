@@ -1,8 +1,8 @@
 """One env's part of MetaDrive: its managers, its ego, and the loop that steps them."""
 
 import math
-import sys
 from collections.abc import Mapping
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -78,8 +78,7 @@ class World:
             seed = int(rng.integers(2**31))
             # MetaDrive's PPO expert samples from these, not from its own seed.
             np.random.seed(seed)  # noqa: NPY002
-            if "torch" in sys.modules:
-                sys.modules["torch"].default_generator.manual_seed(seed)
+            import_module("torch").default_generator.manual_seed(seed)
             self.engine.add_policy(self.scenes.ego.id, self._policy_class, self.scenes.ego, seed)
 
     def step(self, action: Any) -> float:

@@ -15,7 +15,8 @@ from corner_metadrive.notices import to_manifest
 from corner_metadrive.options import RunOptions
 from corner_metadrive.runs import folder as run_folder
 from corner_metadrive.runs.inputs import Input, changed_meanwhile
-from corner_metadrive.runs.rows import Result, episode_table, with_unique_ids
+from corner_metadrive.runs.results import Result
+from corner_metadrive.runs.rows import episode_table, with_unique_ids
 from corner_metadrive.runs.run import EPISODES, JOURNAL, MANIFEST, part_name
 from corner_metadrive.runs.tracks import TRACKS_SCHEMA, stored_track
 from corner_metadrive.scenario_store import read_scenarios, scenario_bytes, write_scenarios, write_table

@@ -177,7 +177,7 @@ class Run(ScenarioFolder):
         for scenario, hit, row, ego in zip(scenarios, hits, self.episodes.to_dicts(), self._egos(), strict=True):
             careful = dict.fromkeys(("careful_driver_avoids", "careful_driver_got_past"))
             if hit or scenario.kind == DESIGNED:
-                careful = Episodes([scenario], **rules).as_the_careful_driver(0, hit)
+                careful = Episodes([scenario], **rules).as_the_careful_driver({0: hit})[0]
             derived = {} if ego is None else derived_columns(scenario, row, ego)
             rows.append(request_columns(scenario) | careful | derived)
         known = self.episodes.drop("history")  # it was -1 for every history from outside a library

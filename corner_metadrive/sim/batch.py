@@ -1,6 +1,6 @@
 """A batch of running episodes. The MetaDrive scenario manager holds one of these, and so does the vector env."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -194,32 +194,44 @@ class Episodes:
         return self.tracks[episode, 1 : self.frames[episode] + 1][:, [COMMANDED_PEDAL, COMMANDED_STEERING, STEERING]]
 
     def outcome(self, episode: int) -> Outcome:
-        if not self.done[episode]:
-            raise RuntimeError("An episode has no outcome until it is done.")
-        driven, crash = self._driven(episode), self._certain.get(episode)
-        if crash is None and self.hit[episode]:
-            crash = Crash(driven.states[: len(driven.track)], driven.track, int(self.hit[episode]))
-        scenario = self.scenarios[episode]
-        outcome = assess(scenario, driven, crash, bool(self.off_road[episode]), int(self._clipped[episode]))
-        if crash or scenario.kind == DESIGNED:
-            outcome.metrics.update(self.as_the_careful_driver(episode, crash.other if crash else None))
-        return outcome
+        return self.outcomes([episode])[0]
 
-    def as_the_careful_driver(self, episode: int, hit: int | None = None) -> dict[str, bool | None]:
-        """The columns on how that driver does from the start, in this vehicle and traffic. The ego `hit` that row.
+    def outcomes(self, episodes: Iterable[int] | None = None) -> list[Outcome]:
+        """Of these episodes, or of all."""
+        outcomes, hits = {}, {}
+        for episode in range(len(self)) if episodes is None else episodes:
+            if not self.done[episode]:
+                raise RuntimeError("An episode has no outcome until it is done.")
+            driven, crash, scenario = self._driven(episode), self._certain.get(episode), self.scenarios[episode]
+            if crash is None and self.hit[episode]:
+                crash = Crash(driven.states[: len(driven.track)], driven.track, int(self.hit[episode]))
+            outcomes[episode] = assess(
+                scenario, driven, crash, bool(self.off_road[episode]), int(self._clipped[episode])
+            )
+            if crash or scenario.kind == DESIGNED:
+                hits[episode] = crash.other if crash else None
+        for episode, columns in self.as_the_careful_driver(hits).items():
+            outcomes[episode].metrics.update(columns)
+        return list(outcomes.values())
 
-        It has eyes, and not the sensors. But where vehicles hide others from those, they do so from it too.
+    def as_the_careful_driver(self, hits: dict[int, int | None]) -> dict[int, dict[str, bool | None]]:
+        """The columns on how that driver does from the start, in this vehicle and traffic, by episode.
+
+        `hits` has the row that each of those episodes' egos hit. The driver has eyes, and not the sensors. But where
+        vehicles hide others from those, they do so from it too.
         """
+        if not hits:
+            return {}
         rules: dict[str, Any] = {"traffic": self._traffic, "drive_on": self._drive_on, "ego": self._ego}
-        alone = Episodes([self.scenarios[episode]], sensors=Sensors(occlusion=self._sensors.occlusion), **rules)
-        driver = CarefulDriver()
-        while not alone.done[0]:
-            alone.step(driver.act_batch(alone.observe()))
-        avoids, poses = not alone.terminated[0], alone.poses(0)
-        got_past = (
-            None if hit is None else avoids and cut_in_behind(poses[0], poses[hit], alone.scenarios[0].history.road)
-        )
-        return {"careful_driver_avoids": avoids, "careful_driver_got_past": got_past}
+        scenarios, eyes = [self.scenarios[episode] for episode in hits], Sensors(occlusion=self._sensors.occlusion)
+        careful, driver, columns = Episodes(scenarios, sensors=eyes, **rules), CarefulDriver(), {}
+        while not careful.done.all():
+            careful.step(driver.act_batch(careful.observe()))
+        for place, (episode, hit) in enumerate(hits.items()):
+            avoids, poses, road = not careful.terminated[place], careful.poses(place), scenarios[place].history.road
+            got_past = None if hit is None else avoids and cut_in_behind(poses[0], poses[hit], road)
+            columns[episode] = {"careful_driver_avoids": avoids, "careful_driver_got_past": got_past}
+        return columns
 
     def _driven(self, episode: int) -> Driven:
         history, end = self.scenarios[episode].history, int(self.ends[episode])

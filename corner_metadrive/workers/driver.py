@@ -21,8 +21,7 @@ from corner_metadrive.planning.logbook import Logbook
 from corner_metadrive.planning.protocol import BadAction, Planner
 from corner_metadrive.request import RequestGrid
 from corner_metadrive.risk.measures import risk_named
-from corner_metadrive.runs.rows import TIMING_COLUMNS, Failure, Result
-from corner_metadrive.scenario_store import scenario_bytes
+from corner_metadrive.runs.results import TIMING_COLUMNS, Failure, Result
 from corner_metadrive.scene import DT, Scenario
 from corner_metadrive.sim.batch import Episodes
 from corner_metadrive.sim.observation import first_of
@@ -86,6 +85,8 @@ class Driver:
         return Prepared(batched, bool(self._as_imported))
 
     def generate(self, part: Sequence[RequestGrid]) -> bytes:
+        from corner_metadrive.scenario_store import scenario_bytes  # a worker that only drives needs no polars
+
         self._library.forget()  # or the last bits would depend on the parts that this worker had before
         return scenario_bytes(scenario for grid in part for scenario in self._library.fulfil(grid, self._options.ego))
 
@@ -215,5 +216,5 @@ class _InEngine:
     def step(self, actions: Any) -> None:
         self._obs = self._env.step(actions[0])[0]
 
-    def outcome(self, episode: int) -> Outcome | None:
-        return self._env.outcome
+    def outcomes(self) -> list[Outcome | None]:
+        return [self._env.outcome]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from corner_metadrive.request import RequestGrid
 from corner_metadrive.runs.inputs import Input
-from corner_metadrive.runs.rows import Failure, Result
+from corner_metadrive.runs.results import Failure, Result
 from corner_metadrive.scene import Scenario
 from corner_metadrive.workers.job import Job
 from corner_metadrive.workers.supervisor import POLL, Supervisor

@@ -13,7 +13,7 @@ from functools import cached_property
 from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from corner_metadrive.errors import InputError
 from corner_metadrive.options import STORED_OPTIONS, RunOptions
@@ -25,7 +25,7 @@ from corner_metadrive.runs.inputs import PLACE, UNSEEN, Input, read_now
 from corner_metadrive.runs.journal import Journal, open_journal
 from corner_metadrive.runs.rows import full_row
 from corner_metadrive.runs.run import JOURNAL, MANIFEST, Run
-from corner_metadrive.scenario_store import read_scenarios, write_scenarios
+from corner_metadrive.scenario_store import StoredPart, read_scenarios, write_scenarios
 from corner_metadrive.scene import History, Scenario
 from corner_metadrive.sim.resizing import resized
 from corner_metadrive.storage import write_whole
@@ -46,7 +46,7 @@ class Content:
 
     notices: Sequence[str]
     settings: dict[str, Any]  # with the planner's and the options, they tell this run from any other
-    frozen: Sequence[Sequence[Scenario]] = ()
+    frozen: Sequence[Sequence[Scenario] | StoredPart] = ()
     requested: Sequence[Sequence[RequestGrid]] = ()
     label: Callable[[Scenario], str] = Scenario.label
     # Further requests, from the table of those. It must answer alike each time, so that a run can resume.
@@ -100,7 +100,7 @@ class Runner(ExitStack):
         if (folder / MANIFEST).exists() and not self.options.overwrite:
             return self._finished(Run.open(folder), settings, reuse)
         if self.options.ego.length or self.options.ego.width:
-            for scenario in chain.from_iterable(content.frozen):
+            for scenario in chain.from_iterable(part for part in content.frozen if not self._is_ready(part)):
                 resized(scenario, self.options.ego)  # an ego that does not fit is refused now, and no planner's fault
         try:
             workers = self._workers = self._workers or self.enter_context(start_workers(job, sum(content.sizes)))
@@ -161,13 +161,20 @@ class Runner(ExitStack):
         place = [] if self.planner.name in BUILT_IN else [read_now(PLACE, "")]
         return [Input(UNSEEN, reason) for reason in reasons] + place
 
+    def _is_ready(self, part: Sequence[Scenario] | StoredPart) -> TypeGuard[StoredPart]:
+        """Whether it is a file that this ego has driven before, and so needs neither checking nor writing anew."""
+        return isinstance(part, StoredPart) and part.ego == self.options.ego
+
     def _store_scenarios(
         self, content: Content, workers: Workers, journal: Journal, generated: Iterator[tuple[int, bytes]] | None
     ) -> None:
         """`generated` are the missing parts, if they have been asked for already."""
         missing = [part for part in range(len(content.sizes)) if not journal.scenario_file(part).exists()]
         for part in (part for part in missing if part >= len(content.requested)):
-            write_scenarios(journal.scenario_file(part), content.frozen[part - len(content.requested)])
+            if self._is_ready(frozen := content.frozen[part - len(content.requested)]):
+                write_whole(journal.scenario_file(part), frozen.file.read_bytes())
+            else:
+                write_scenarios(journal.scenario_file(part), frozen)
         if missing := [part for part in missing if part < len(content.requested)]:
             with closing(workers.generate((part, content.requested[part]) for part in missing)) as afresh:
                 for part, file in tracked(generated or afresh, "Generating", len(missing), self.options.progress):

@@ -17,7 +17,7 @@ from typing import Any
 from corner_metadrive.errors import InputError
 from corner_metadrive.request import RequestGrid
 from corner_metadrive.runs.inputs import UNSEEN, Input
-from corner_metadrive.runs.rows import Failure, Result
+from corner_metadrive.runs.results import Failure, Result
 from corner_metadrive.scene import Scenario
 from corner_metadrive.workers.driver import Prepared
 from corner_metadrive.workers.job import ONE_THREAD, Job

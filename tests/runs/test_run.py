@@ -14,7 +14,8 @@ from corner_metadrive.cli.flags import PARSERS
 from corner_metadrive.distribution import Distribution
 from corner_metadrive.errors import InputError
 from corner_metadrive.risk.demand import demand
-from corner_metadrive.runs.rows import Result, episode_table, full_row
+from corner_metadrive.runs.results import Result
+from corner_metadrive.runs.rows import episode_table, full_row
 from corner_metadrive.runs.run import Run
 from corner_metadrive.runs.summary import describe, summarise
 from corner_metadrive.scenario_store import content_hash, scenario_hash

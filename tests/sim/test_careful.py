@@ -113,5 +113,5 @@ def test_every_collision_says_whether_it_would_have_avoided_it():
 def test_the_column_is_what_the_planner_does_in_any_batch(seeds, traffic):
     episodes = Episodes(list(map(busy_scene, seeds)), traffic=traffic, drive_on=True)
     roll_out(episodes, cm.CarefulDriver().act_batch)
-    columns = [episodes.as_the_careful_driver(episode)["careful_driver_avoids"] for episode in range(len(seeds))]
+    columns = [episodes.as_the_careful_driver({n: None})[n]["careful_driver_avoids"] for n in range(len(seeds))]
     assert columns == (~episodes.terminated).tolist()

@@ -10,7 +10,7 @@ from corner_metadrive.gate.frozen import open_suite
 from corner_metadrive.gate.run_suite import run_suite
 from corner_metadrive.planning.idm_mobil import IDMMobil
 from corner_metadrive.runs.journal import Journal
-from corner_metadrive.runs.rows import TIMING_COLUMNS
+from corner_metadrive.runs.results import TIMING_COLUMNS
 from corner_metadrive.scenario_store import ScenarioFolder, content_hash
 from corner_metadrive.studies.percentile_search import lowest_failures
 from corner_metadrive.studies.search import search
