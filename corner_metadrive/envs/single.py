@@ -138,17 +138,18 @@ class CornerPercentileEnv(SettableRequest, gymnasium.Env):
         return self._observe(), self.requests.info(self._episodes, 0)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        self._running()
+        episodes = self._running()
         if self.outcome is not None:
             raise gymnasium.error.ResetNeeded("The episode has ended. Call reset() to start another.")
+        if self.policy is None:
+            action = as_actions(action, (2,))
         if self._world is None and (self.interface, self.physics) == ("corner", "kinematic"):
             # A copy. The rules alone give the same results, as in the vector env, which keeps tree search cheap.
-            reward = float(self._running().step(as_actions(action, (2,))[None])[0])
+            reward = float(episodes.step(action[None])[0])
         else:
-            reward = self._drive(self.world, action)
+            reward, episodes = self._drive(self.world, action), self._running()
         if self.policy is None:
-            self._actions.extend(as_actions(action, (2,)).tolist())
-        episodes = self._running()
+            self._actions.frombytes(action.tobytes())
         if not episodes.done[0]:
             return self._observe(), reward, False, False, {}
         self.outcome = episodes.outcome(0)

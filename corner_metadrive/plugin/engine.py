@@ -7,7 +7,7 @@ from metadrive.engine.asset_loader import AssetLoader
 from metadrive.engine.base_engine import BaseEngine
 from metadrive.engine.engine_utils import _fix_offscreen_rendering
 from metadrive.utils import Config
-from panda3d.core import GraphicsPipeSelection
+from panda3d.core import GraphicsPipeSelection, loadPrcFileData
 
 from corner_metadrive.errors import InputError
 
@@ -40,6 +40,7 @@ class Engine(BaseEngine):
                 raise InputError("MetaDrive's 3D cameras need its assets. Run `python -m metadrive.pull_asset`.")
             if config["image_observation"] and not config["use_render"]:
                 _fix_offscreen_rendering()
+        loadPrcFileData("", "transform-cache 0")  # no pose comes twice, so looking for it only costs time
         super().__init__(config)
 
     @staticmethod

@@ -45,7 +45,7 @@ class CornerScenarioManager(BaseManager):
 
     @property
     def done(self) -> bool:
-        return bool(self.episodes.done[0])
+        return bool(self.episodes.done.item())
 
     @property
     def vehicles(self) -> list[Any]:
@@ -63,7 +63,8 @@ class CornerScenarioManager(BaseManager):
         self.episodes = Episodes([chosen], traffic=self.traffic, drive_on=self.drive_on, ego=ego, sensors=self.sensors)
         scenario, self.vehicle = self.scenario, self.episodes.vehicle(0)  # the ego's figures, for policies too
         self._dt = self.global_config["physics_world_step_size"]
-        self._substeps, self._followed, self.reward = 0, 0.0, 0.0
+        self._substeps, self.reward = 0, 0.0
+        self._now = self._followed = 0.0  # in frames: the engine's time, and how far the rules have followed the ego
         self._pose = tuple(self.episodes.tracks[0, 0, :4].tolist())
         self.engine.map_manager.show(scenario.history.road, self.episodes.tracks.shape[1] * DT)
         self.traffic_vehicles = [
@@ -94,6 +95,7 @@ class CornerScenarioManager(BaseManager):
         """Before each step of physics: put the traffic where it is at the end of it."""
         self._follow_ego()
         self._substeps += 1
+        self._now = round(self._substeps * self._dt / DT * 1e9) / 1e9  # so that whole frames are exact
         self._place_traffic()
 
     def after_step(self) -> dict[str, Any]:
@@ -113,30 +115,29 @@ class CornerScenarioManager(BaseManager):
             episodes.done[0], episodes.off_road[0] = True, off_road
         return episodes.outcome(0)
 
-    def _clock(self) -> float:
-        """The time in frames, rounded so that whole frames are exact."""
-        return round(self._substeps * self._dt / DT, 9)
-
     def _follow_ego(self) -> None:
         """Give the rules the ego's pose at each frame that has passed."""
-        now, episodes = self._clock(), self.episodes
+        now, episodes = self._now, self.episodes
         if now == self._followed:
             return
         pose = self.ego.pose
-        while not episodes.done[0] and (frame := episodes.frames[0] + 1) <= now:
+        for frame in range(episodes.frames.item() + 1, int(now) + 1):
+            if self.done:
+                break
             at_frame = np.array([pose])
             if frame < now:
                 at_frame += (now - frame) / (now - self._followed) * (self._pose - at_frame)
-            self.reward += episodes.place(at_frame)[0]
+            self.reward += episodes.place(at_frame).item()
         self._followed, self._pose = now, pose
 
     def _place_traffic(self) -> None:
-        now, states = self._clock(), self.episodes.states[0]
-        final = int(self.episodes.frames[0]) + (not self.done)  # the last frame whose traffic is settled
+        now, states = self._now, self.episodes.states
+        final = self.episodes.frames.item() + (not self.done)  # the last frame whose traffic is settled
         if now <= final and now.is_integer():
-            scene = states[int(now), 1:, :LAG]
+            scene = states[0, int(now), 1:, :LAG]
         else:
             frame = min(int(now), final - 1)
-            scene = (states[frame] + (now - frame) * (states[frame + 1] - states[frame]))[1:, :LAG]
+            before, after = states[0, frame : frame + 2, 1:, :LAG]
+            scene = before + (now - frame) * (after - before)
         for vehicle, state in zip(self.traffic_vehicles, scene.tolist(), strict=True):
             vehicle.place(*state)

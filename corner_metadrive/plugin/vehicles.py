@@ -137,7 +137,8 @@ class KinematicEgo(PlacedVehicle):
         self.resize(vehicle_config["length"], vehicle_config["width"])
         self.FRONT_WHEELBASE = self.REAR_WHEELBASE = self._wheelbase() / 2
         self._velocity = vehicle_config["spawn_velocity"]
-        super().reset(vehicle_config, **settings)
+        # Its parameters were drawn when it was built, and the seed is always the same.
+        super().reset(vehicle_config, **settings | {"random_seed": None})
 
     def drive(self, acceleration: float, steering: float, dt: float) -> None:
         x, y, heading, speed = self.pose = move(*self.pose, acceleration, steering, 2 * self.FRONT_WHEELBASE, dt)

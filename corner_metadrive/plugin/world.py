@@ -81,11 +81,11 @@ class World:
             import_module("torch").default_generator.manual_seed(seed)
             self.engine.add_policy(self.scenes.ego.id, self._policy_class, self.scenes.ego, seed)
 
-    def step(self, action: Any) -> float:
+    def step(self, action: Floats) -> float:
         """Hold an (acceleration, steering angle) for one period, or until the episode ends. Returns the reward."""
         self._take_turn()
         engine, scenes, ego = self.engine, self.scenes, self.scenes.ego
-        episodes, command = scenes.episodes, as_actions(action, (2,))[None]
+        episodes, command = scenes.episodes, action[None]
         episodes.command(command, self._dt)
         engine.episode_step = self._steps = self._steps + 1
         scenes.before_step()
@@ -98,7 +98,7 @@ class World:
             scenes.after_step()
             if scenes.done:
                 break
-        ego.crash_vehicle = ego.touches_vehicle()
+        ego.crash_vehicle = scenes.done and ego.touches_vehicle()  # any contact ends the episode
         return float(scenes.reward)
 
     def step_stock(self, action: Any) -> float:
@@ -112,7 +112,7 @@ class World:
         vehicle = self.scenes.vehicle
         acceleration = throttle * (vehicle.max_acceleration if throttle > 0 else vehicle.max_braking)
         ego.before_step([steering, throttle])
-        reward = self.step((acceleration, steering * math.radians(ego.max_steering)))
+        reward = self.step(np.array([acceleration, steering * math.radians(ego.max_steering)]))
         ego.after_step()
         return reward
 

@@ -125,8 +125,9 @@ class Episodes:
 
     def observe(self) -> dict[str, Any]:
         """The observations, with a leading batch axis. The arrays are the caller's to keep."""
-        ego, others = np.empty((len(self), 7)), np.zeros((len(self), OTHERS, 7))
-        valid, shown = np.zeros((len(self), OTHERS), bool), self._vehicles
+        count = len(self.scenarios)
+        ego, others = np.empty((count, 7)), np.zeros((count, OTHERS, 7))
+        valid, shown = np.zeros((count, OTHERS), bool), self._vehicles
         if self._perception:
             self._perception.show(others, valid, self.states, self._sizes, self._vehicles, self.frames)
             shown = np.ones_like(shown)
@@ -152,7 +153,8 @@ class Episodes:
 
         `held`: these are the last actions again, so they are not counted as clipped again.
         """
-        commands, poses = as_actions(actions, (len(self), 2)), np.zeros((len(self), 4))
+        count = len(self.scenarios)
+        commands, poses = as_actions(actions, (count, 2)), np.zeros((count, 4))
         clipped = self._clipped.copy() if held else self._clipped
         bad = drive(poses, commands, self.applied, clipped, self.tracks, self._figures, self.frames, self.done, dt)
         if bad >= 0:
@@ -161,7 +163,7 @@ class Episodes:
 
     def place(self, poses: Floats) -> Floats:
         """Move on one frame with the egos at `poses` (B, 4), whatever moved them there, and return the rewards."""
-        rewards = np.zeros(len(self))
+        rewards = np.zeros(len(poses))
         if advance(
             rewards, poses, self.tracks, self.states, self._sizes, self._vehicles, self._lane_edges, self._lanes,
             self._desired_speeds, self.frames, self.ends, self._overtime, self.hit, self.off_road, self.done,

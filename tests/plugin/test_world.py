@@ -44,6 +44,7 @@ def test_metadrive_holds_every_vehicle_at_its_pose_and_size_and_finds_the_same_c
                 assert np.array_equal([v.velocity for v in engine.traffic_manager.vehicles[1:]], seen[1:, 2:4])
                 crashed = info.get("metrics", {}).get("collision", "none") != "none"
                 assert engine.agents["default_agent"].crash_vehicle == crashed
+                assert engine.agents["default_agent"].touches_vehicle() == crashed
             assert polygon(*held[0]).intersects(shapely.union_all([polygon(*row) for row in held[1:]])) == crashed
             assert np.array_equal(seen[:, 5:], scene.sizes)
             collisions += crashed
