@@ -19,6 +19,7 @@ from corner_metadrive.library.library import Library
 from corner_metadrive.library.recipes import DEFAULT, PAPER, Recipe
 from corner_metadrive.library.training import Training
 from corner_metadrive.recordings.clipset import Clips
+from corner_metadrive.reference.training import trainable
 from corner_metadrive.storage import atomic
 
 SHORT_PAPER = replace(PAPER, folds=1, generator=replace(PAPER.generator, epochs=15))
@@ -27,7 +28,8 @@ SHORT_PAPER = replace(PAPER, folds=1, generator=replace(PAPER.generator, epochs=
 class Shortened(Training):
     def labels(self):
         if self.recipe.labelling:
-            self.fold_networks = self.pet_reference.networks
+            networks = self.pet_reference.networks
+            self.fold_networks = trainable(networks.kind, networks.risk, networks.stored)
         return super().labels()
 
 

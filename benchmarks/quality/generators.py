@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from corner_metadrive.generator.basis import decode
-from corner_metadrive.generator.denoiser import CHANNELS, CONDITION, Denoiser, condition
+from corner_metadrive.generator.denoiser import CHANNELS, CONDITION, condition
+from corner_metadrive.generator.denoiser_network import Denoiser
 from corner_metadrive.generator.schedule import clean_estimate, ddim_step
 from corner_metadrive.generator.training import _square_root, train_denoiser
 from corner_metadrive.library.library import Library

@@ -4,7 +4,6 @@ The paper penalizes a rollout's errors in percentile, PET and geometry. Guidance
 without those errors, so here the penalty is the distance to that future.
 """
 
-import copy
 from dataclasses import replace
 
 import numpy as np
@@ -12,13 +11,15 @@ import torch
 from torch import Tensor
 
 from corner_metadrive.generator.basis import encode
-from corner_metadrive.generator.denoiser import Denoiser, condition
+from corner_metadrive.generator.denoiser import condition, shape_of
+from corner_metadrive.generator.denoiser_network import Denoiser
 from corner_metadrive.generator.sampler import Generator, _noise
 from corner_metadrive.generator.schedule import noised
 from corner_metadrive.generator.training import NULL_SHARE, examples
 from corner_metadrive.library.models import Models
 from corner_metadrive.library.training import Training
 from corner_metadrive.recordings.clipset import Clips
+from corner_metadrive.reference.layers import loaded, stored
 from corner_metadrive.reference.optimize import Group, optimize
 from corner_metadrive.reference.schedule import Schedule
 from corner_metadrive.request import RequestGrid
@@ -35,7 +36,8 @@ WEIGHT = 0.5  # of the penalty, against the natural loss; 3 made the futures les
 
 
 def fine_tuned(models: Models, training: Training, schedule: Schedule = SCHEDULE) -> Denoiser:
-    denoiser, sampling = copy.deepcopy(models.generator.denoiser).float(), replace(models.generator.sampling, tries=1)
+    denoiser = loaded(Denoiser(*shape_of(models.generator.stored)), models.generator.stored)
+    sampling = replace(models.generator.sampling, tries=1)
     labels, rng = training.labels(), np.random.default_rng(training.seed)
 
     def loss(seen: Tensor, natural: Tensor, label: Tensor, noise: Tensor, asked: Tensor, guided: Tensor) -> Tensor:
@@ -49,7 +51,7 @@ def fine_tuned(models: Models, training: Training, schedule: Schedule = SCHEDULE
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(training.seed)
         for draw in range(ROUNDS):
-            latest = replace(models, generator=Generator(denoiser, sampling))
+            latest = replace(models, generator=Generator(stored(denoiser), sampling))
             rows = rng.permutation(len(labels))[:CLIPS]
             parts = np.split(rows, [len(rows) * 9 // 10])
             fit, stop = (_with_guided(latest, training.fit.take(part), labels[part], draw) for part in parts)

@@ -11,7 +11,8 @@ from safetensors.torch import load_file, save
 from torch import nn
 
 from corner_metadrive.errors import InputError
-from corner_metadrive.generator.denoiser import Denoiser
+from corner_metadrive.generator.denoiser import shape_of
+from corner_metadrive.generator.denoiser_network import Denoiser
 from corner_metadrive.generator.sampler import Generator
 from corner_metadrive.library.fitting import read_roles
 from corner_metadrive.library.library import Library
@@ -19,11 +20,12 @@ from corner_metadrive.library.recipes import PAPER, recipe_named
 from corner_metadrive.library.store import WEIGHTS
 from corner_metadrive.library.traffic import Traffic
 from corner_metadrive.library.training import Training
+from corner_metadrive.reference.layers import stored
 from corner_metadrive.reference.model import ReferenceModel
 from corner_metadrive.reference.optimize import Group
 from corner_metadrive.reference.range_query import RangeQuery
 from corner_metadrive.reference.schedule import Schedule
-from corner_metadrive.reference.training import calibrated, train_network
+from corner_metadrive.reference.training import calibrated, train_network, trainable
 from corner_metadrive.risk.measures import RISKS
 from corner_metadrive.storage import atomic
 
@@ -53,7 +55,8 @@ class Workshop:
         training = Training(parts["fit"], parts["stop"], parts["calibrate"], recipe, about["seed"], progress=True)
         training.pet_reference = self.library.models.references["pet"]
         if not recipe.labelling:  # the library's reference is the mean of the networks that gave its labels
-            training.fold_networks = training.pet_reference.networks
+            networks = training.pet_reference.networks
+            training.fold_networks = trainable(networks.kind, networks.risk, networks.stored)
         return training
 
     @cached_property
@@ -85,11 +88,11 @@ class Workshop:
         """The library with its denoiser fine-tuned, in memory only."""
         models, schedule = self.library.models, self._in_steps(risk_aware.SCHEDULE)
         denoiser = self._kept(
-            "risk-aware", (self.library.id, schedule), Denoiser(*models.generator.denoiser.shape),
+            "risk-aware", (self.library.id, schedule), Denoiser(*shape_of(models.generator.stored)),
             lambda: risk_aware.fine_tuned(models, self.training, schedule),
         )  # fmt: skip
         library = Library(self.library.path)
-        library.models = replace(models, generator=Generator(denoiser, models.generator.sampling))
+        library.models = replace(models, generator=Generator(stored(denoiser), models.generator.sampling))
         return library
 
     def _in_epochs(self, schedule: Schedule) -> Schedule:

@@ -1,19 +1,31 @@
 """The joint denoiser: one token a vehicle, for scenes of any size (paper section 4.2)."""
 
+from typing import Any
+
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from corner_metadrive.distribution import Distribution
 from corner_metadrive.generator.basis import MODES
-from corner_metadrive.reference.features import FEATURES
-from corner_metadrive.reference.layers import Attention, Standardize, mlp, with_ego
+from corner_metadrive.reference.arithmetic import (
+    Array,
+    Stored,
+    Weights,
+    attention,
+    joined,
+    library_of,
+    linear,
+    mlp,
+    standardized,
+    under,
+    with_ego,
+)
 from corner_metadrive.scene import Floats
 
 DESCRIPTOR_LEVELS = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
 CONDITION = 4 + len(DESCRIPTOR_LEVELS)
 NULL = np.zeros(CONDITION)  # the condition of the null branch
 CHANNELS = 2 * MODES
+WAVES = 8  # by which it is told the time
 
 
 def condition(p: float, target: float, reference: Distribution) -> Floats:
@@ -24,44 +36,39 @@ def condition(p: float, target: float, reference: Distribution) -> Floats:
     )
 
 
-class Denoiser(nn.Module):
-    """Predicts v for whitened coefficients (scenes, vehicles, CHANNELS)."""
+class Denoising:
+    """Predicts v for whitened coefficients (scenes, vehicles, CHANNELS). `Denoiser` lists its weights."""
 
-    colour: Tensor  # (2, MODES, MODES): whitened coefficients times this are m/s²
-    surprise: Tensor  # (2, MODES, MODES): likewise for what the history does not foretell. Guidance moves in it.
-
-    def __init__(self, width: int = 64, blocks: int = 2) -> None:
-        super().__init__()
-        self.shape = width, blocks
-        self.standardize = Standardize(FEATURES)
-        self.history = mlp(2 * FEATURES, 2 * width, width)
-        self.scene = Attention(width)
-        self.request = mlp(width + CONDITION, width, width)
-        self.time = mlp(8, width, 2 * width)
-        self.noisy = nn.Linear(CHANNELS, width)
-        self.blocks = nn.Sequential(*(Attention(width) for _ in range(blocks)))
-        self.out = nn.Linear(width, CHANNELS)
-        nn.init.zeros_(self.out.weight)
-        self.register_buffer("colour", torch.eye(MODES).repeat(2, 1, 1))
-        self.register_buffer("surprise", torch.eye(MODES).repeat(2, 1, 1))
-
-    def read(self, features: Tensor) -> Tensor:
+    def read(self: Any, features: Array) -> Array:
         """The history's tokens, which no step and no request changes."""
-        return self.scene(self.history(with_ego(self.standardize(features))))
+        return attention(self.scene, mlp(self.history, with_ego(standardized(self.standardize, features))))
 
-    def conditioned(self, tokens: Tensor, conditions: Tensor) -> Tensor:
+    def conditioned(self: Any, tokens: Array, conditions: Array) -> Array:
         """The tokens with each vehicle's answer to the request. The NULL condition leaves them as they are."""
-        each = conditions[:, None].expand(-1, tokens.shape[1], -1)
-        return tokens + each[..., :1] * self.request(torch.cat([tokens, each], dim=-1))
+        return tokens + conditions[:, None, :1] * mlp(self.request, joined(tokens, conditions[:, None]))
 
-    def forward(self, noisy: Tensor, time: Tensor, tokens: Tensor) -> Tensor:
-        waves = torch.cos(time.reshape(-1, 1, 1) * torch.arange(1, 9, device=time.device) * torch.pi / 2)
-        scale, shift = self.time(waves).chunk(2, dim=-1)
-        return self.out(self.blocks(tokens + shift + (1 + scale) * self.noisy(noisy)))
+    def forward(self: Any, noisy: Array, time: Array, tokens: Array) -> Array:
+        xp, width = library_of(noisy), tokens.shape[-1]
+        waves = xp.cos(time.reshape(-1, 1, 1) * xp.arange(1, WAVES + 1, device=time.device) * xp.pi / 2)
+        timing = mlp(self.time, waves)
+        tokens = tokens + timing[..., width:] + (1 + timing[..., :width]) * linear(self.noisy, noisy)
+        for block in self.blocks:
+            tokens = attention(block, tokens)
+        return linear(self.out, tokens)
 
-    def coefficients(self, whitened: Tensor) -> Tensor:
+    def coefficients(self: Any, whitened: Array) -> Array:
         """(scenes, 2, vehicles, MODES) in m/s²."""
-        return whitened.unflatten(-1, (2, MODES)).transpose(1, 2) @ self.colour
+        return whitened.reshape(*whitened.shape[:-1], 2, MODES).swapaxes(1, 2) @ self.colour
 
-    def whitened(self, coefficients: Tensor) -> Tensor:
-        return (coefficients @ self.colour.inverse()).transpose(1, 2).flatten(2)
+    def whitened(self: Any, coefficients: Array) -> Array:
+        by_axis = coefficients @ library_of(coefficients).linalg.inv(self.colour)
+        return by_axis.swapaxes(1, 2).reshape(len(coefficients), -1, CHANNELS)
+
+
+class FittedDenoiser(Denoising, Weights):
+    pass
+
+
+def shape_of(weights: Stored) -> tuple[int, int]:
+    """A denoiser's width, and its number of blocks."""
+    return len(weights["noisy.bias"]), sum(name.endswith("merge.bias") for name in under("blocks", weights))

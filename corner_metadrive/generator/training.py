@@ -9,7 +9,8 @@ from torch import Tensor
 from corner_metadrive.distribution import Distribution
 from corner_metadrive.generator import schedule as diffusion
 from corner_metadrive.generator.basis import BASIS, encode
-from corner_metadrive.generator.denoiser import Denoiser, condition
+from corner_metadrive.generator.denoiser import condition
+from corner_metadrive.generator.denoiser_network import Denoiser
 from corner_metadrive.reference.features import features
 from corner_metadrive.reference.optimize import Group, optimize
 from corner_metadrive.reference.schedule import Schedule

@@ -11,10 +11,10 @@ from corner_metadrive.library.store import BUNDLED, WEIGHTS
 from corner_metadrive.library.traffic import Traffic
 from corner_metadrive.recordings.clipset import Clips
 from corner_metadrive.reference.calibration import halfway_warp
-from corner_metadrive.reference.competing import CompetingEncounters
+from corner_metadrive.reference.competing_network import CompetingEncounters
 from corner_metadrive.reference.model import ReferenceModel
 from corner_metadrive.reference.network import ReferenceNetwork
-from corner_metadrive.reference.training import Outcomes
+from corner_metadrive.reference.training import Outcomes, trainable
 from corner_metadrive.scene import Ints
 from corner_metadrive.storage import read_manifest, verified
 
@@ -31,7 +31,10 @@ def bundled_networks() -> dict[str, list[CompetingEncounters]]:
     """By measure."""
     manifest = read_manifest(BUNDLED, "library", verify=False)
     references = Models.load(verified(BUNDLED, manifest, WEIGHTS), manifest["models"], "cpu").references
-    return {risk: [n for n in each.networks if isinstance(n, CompetingEncounters)] for risk, each in references.items()}
+    networks = {
+        name: trainable(each.networks.kind, each.risk, each.networks.stored) for name, each in references.items()
+    }
+    return {risk: [n for n in each if isinstance(n, CompetingEncounters)] for risk, each in networks.items()}
 
 
 @dataclass(frozen=True)
@@ -56,5 +59,7 @@ class Folds:
     def calibrated(self, networks: Sequence[ReferenceNetwork]) -> ReferenceModel:
         """The networks' reference, recalibrated on every fold. Network k has not seen fold k."""
         parts = [self.outcomes.where(self.fold_of == fold) for fold in range(len(networks))]
-        found = [each for n, part in zip(networks, parts, strict=True) for each in ReferenceModel([n])(part.histories)]
-        return ReferenceModel(networks, halfway_warp(*outcome_levels(found, Outcomes.join(parts).values)))
+        found = [
+            each for n, part in zip(networks, parts, strict=True) for each in ReferenceModel.of([n])(part.histories)
+        ]
+        return ReferenceModel.of(networks, halfway_warp(*outcome_levels(found, Outcomes.join(parts).values)))

@@ -186,7 +186,7 @@ class _Evaluation:
     def _sampled(self, histories: list[History], risk: str = DEFAULT_RISK, **changes: Any) -> list[Scenario]:
         usual = self.library.models.generator
         requests = list(RequestGrid(histories, "p", PAPER_REQUESTS, self.draws, risk))
-        generator = Generator(usual.denoiser, replace(usual.sampling, tries=1, **changes), usual.device)
+        generator = Generator(usual.stored, replace(usual.sampling, tries=1, **changes), usual.device)
         return generator(requests, self.library.references([request.history for request in requests], risk))
 
     @staticmethod

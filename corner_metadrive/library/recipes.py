@@ -13,7 +13,7 @@ MODEL_VERSION = 3
 @dataclass(frozen=True)
 class Recipe:
     name: str
-    network: str  # a key of reference.model.NETWORKS
+    network: str  # a key of reference.training.NETWORKS
     reference: Schedule
     folds: int
     # Without this, the reference is the mean of the fold networks. With it, it is one more network, fitted on all the

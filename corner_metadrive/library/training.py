@@ -17,12 +17,13 @@ from corner_metadrive.library.roles import LEAST_CLIPS
 from corner_metadrive.library.traffic import Traffic
 from corner_metadrive.recordings.clipset import Clips
 from corner_metadrive.reference.adapting import adapted
-from corner_metadrive.reference.competing import CompetingEncounters
-from corner_metadrive.reference.model import NETWORKS, ReferenceModel
+from corner_metadrive.reference.competing_network import CompetingEncounters
+from corner_metadrive.reference.layers import stored
+from corner_metadrive.reference.model import ReferenceModel
 from corner_metadrive.reference.network import ReferenceNetwork
 from corner_metadrive.reference.optimize import Group
 from corner_metadrive.reference.schedule import Schedule
-from corner_metadrive.reference.training import Outcomes, calibrated, train_network
+from corner_metadrive.reference.training import NETWORKS, Outcomes, calibrated, train_network
 from corner_metadrive.risk.measures import RISKS, Risk, risk_named
 from corner_metadrive.scene import DEFAULT_RISK, Floats
 
@@ -47,7 +48,7 @@ class Training:
             *self.examples(), self.recipe.generator, self.recipe.denoiser,
             seed=self.seed, device=self.device, description=self._title("Generator"),
         )  # fmt: skip
-        return Models(references, Generator(denoiser, self.recipe.sampling))
+        return Models(references, Generator(stored(denoiser), self.recipe.sampling))
 
     @cached_property
     def outcomes(self) -> list[Outcomes]:
@@ -124,7 +125,7 @@ class Training:
         """A reference that owes nothing to this fold. Adapted networks leave no other clips to recalibrate it on."""
         networks = [self.fold_networks[fold]]
         if DEFAULT_RISK in self.starts:
-            return ReferenceModel(networks)
+            return ReferenceModel.of(networks)
         return calibrated(networks, self.outcomes[2], Traffic.of(self.calibrate).clusters())
 
     def _adapted(self, risk: str, folds: Folds) -> list[ReferenceNetwork]:

@@ -5,7 +5,7 @@ import copy
 import torch
 from torch import Tensor
 
-from corner_metadrive.reference.competing import CompetingEncounters
+from corner_metadrive.reference.competing_network import CompetingEncounters
 from corner_metadrive.reference.features import FEATURES, SIZE_COLUMNS
 from corner_metadrive.reference.optimize import optimize
 from corner_metadrive.reference.schedule import Schedule
@@ -21,7 +21,7 @@ def adapted(
     *, seed: int, device: str = "cpu", description: str | None = None,
 ) -> CompetingEncounters:  # fmt: skip
     """A copy of `start` with the last epoch's weights: so few stopping clips would choose an epoch by chance."""
-    network = copy.deepcopy(start).float()  # its weights go with its own standardization, so that is kept
+    network = copy.deepcopy(start)  # its weights go with its own standardization, so that is kept
     groups = tensors(network, outcomes)
     spread = torch.cat([group[0].flatten(0, 1) for group in groups]).std(0)
     noise = FEATURE_NOISE * spread

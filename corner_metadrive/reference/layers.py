@@ -1,9 +1,23 @@
-"""Layers that the reference and the denoiser share. A batch holds scenes of one vehicle count, so nothing is masked."""
+"""The torch modules that hold the layers' weights while they are trained. `arithmetic` has what they compute."""
+
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
-HEADS = 4
+from corner_metadrive.reference import arithmetic
+from corner_metadrive.reference.arithmetic import Stored
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+def stored(network: nn.Module) -> Stored:
+    return {name: each.cpu().double().numpy().copy() for name, each in network.state_dict().items()}
+
+
+def loaded(blank: Network, weights: Stored) -> Network:
+    blank.load_state_dict({name: torch.tensor(each) for name, each in weights.items()})
+    return blank
 
 
 def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
@@ -26,12 +40,10 @@ class Standardize(nn.Module):
         self.spread.copy_(rows.std(0).clamp(min=0.05))
 
     def forward(self, rows: Tensor) -> Tensor:
-        return (rows - self.mean) / self.spread
+        return arithmetic.standardized(self, rows)
 
 
 class Attention(nn.Module):
-    """A pre-norm Transformer block over tokens (batch, tokens, width)."""
-
     def __init__(self, width: int) -> None:
         super().__init__()
         self.project = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
@@ -39,12 +51,4 @@ class Attention(nn.Module):
         self.feed = nn.Sequential(nn.LayerNorm(width), mlp(width, 2 * width, width))
 
     def forward(self, tokens: Tensor) -> Tensor:
-        query, key, value = self.project(tokens).unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
-        read = nn.functional.scaled_dot_product_attention(query, key, value)
-        tokens = tokens + self.merge(read.transpose(1, 2).flatten(2))
-        return tokens + self.feed(tokens)
-
-
-def with_ego(tokens: Tensor) -> Tensor:
-    """Each vehicle's token with the ego's beside it."""
-    return torch.cat([tokens, tokens[:, :1].expand_as(tokens)], dim=-1)
+        return arithmetic.attention(self, tokens)

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from corner_metadrive.reference.layers import HEADS, Attention, mlp
+from corner_metadrive.reference.arithmetic import HEADS
+from corner_metadrive.reference.layers import Attention, mlp
 from corner_metadrive.reference.network import ReferenceNetwork
 from corner_metadrive.risk.kinematics import Kinematics
 from corner_metadrive.risk.measures import Risk
@@ -31,6 +32,7 @@ class TemporalEncoder(nn.Module):
 
 
 class RangeQuery(ReferenceNetwork):
+    kind = "range"
     ranges: Tensor
 
     def __init__(self, risk: Risk) -> None:

@@ -6,15 +6,22 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 
+from corner_metadrive.reference.arithmetic import Stored
 from corner_metadrive.reference.calibration import fit_warp
+from corner_metadrive.reference.competing_network import CompetingEncounters
+from corner_metadrive.reference.layers import loaded
 from corner_metadrive.reference.model import ReferenceModel
 from corner_metadrive.reference.network import ReferenceNetwork
 from corner_metadrive.reference.optimize import Group, optimize
+from corner_metadrive.reference.range_query import RangeQuery
 from corner_metadrive.reference.schedule import Schedule
 from corner_metadrive.risk.kinematics import Kinematics, by_vehicle_count
 from corner_metadrive.risk.measures import Risk
 from corner_metadrive.scene import Clip, Floats, History, Ints
 
+NETWORKS: dict[str, Callable[[Risk], ReferenceNetwork]] = {
+    each.kind: each for each in (CompetingEncounters, RangeQuery)
+}
 CHUNK = 512  # histories whose features are worked out at once
 
 
@@ -77,9 +84,15 @@ def train_network(
     return network
 
 
+def trainable(kind: str, risk: Risk, stored: Sequence[Stored]) -> list[ReferenceNetwork]:
+    """Stored networks, back in torch."""
+    with torch.random.fork_rng([]):  # building a network draws numbers, which a user's training must not notice
+        return [loaded(NETWORKS[kind](risk), weights) for weights in stored]
+
+
 def calibrated(networks: Sequence[ReferenceNetwork], held_out: Outcomes, clusters: Ints) -> ReferenceModel:
     """The networks' reference, recalibrated on clips that they have not seen."""
     vehicles = np.array([history.vehicles for history in held_out.histories])
-    return ReferenceModel(
-        networks, fit_warp(ReferenceModel(networks)(held_out.histories), held_out.values, vehicles, clusters)
+    return ReferenceModel.of(
+        networks, fit_warp(ReferenceModel.of(networks)(held_out.histories), held_out.values, vehicles, clusters)
     )

@@ -22,7 +22,7 @@ from corner_metadrive.sim.batch import Episodes
 from corner_metadrive.sim.resizing import suits
 from corner_metadrive.supply.asks import SCALES, Ask, Scale, Values
 from corner_metadrive.supply.deck import Deck
-from corner_metadrive.supply.sources import child_safe_torch, load_frozen, load_histories
+from corner_metadrive.supply.sources import load_frozen, load_histories
 
 DEFAULT_P = 0.9
 DRAWS = 2**31
@@ -148,8 +148,7 @@ class Requests:
                 doubts = self.library.tail_notices([highest], self.risk)
             for notice in doubts:
                 warnings.warn(notice, stacklevel=1)
-        with child_safe_torch():
-            made = iter(self.library.fulfil(requests, self.ego))
+        made = iter(self.library.fulfil(requests, self.ego))
         return [choice if isinstance(choice, Scenario) else next(made) for choice in choices]
 
     def info(self, episodes: Episodes, episode: int) -> dict[str, Any]:

@@ -1,13 +1,11 @@
 """The libraries and suites that envs draw from, loaded once in a process and safe to use after a fork.
 
-Gymnasium's async vector env forks, and a forked process hangs when it calls on the threads of polars or torch. But it
+Gymnasium's async vector env forks, and a forked process hangs when it calls on the threads of polars. But it
 makes one env in the parent first. So an env loads its tables when it is made, and the children find them here.
 """
 
-import multiprocessing
 import os
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -45,22 +43,6 @@ def load_frozen(folder: str | Path) -> tuple[list[Scenario], list[Notice]]:
     """The scenarios and notices of a frozen suite or a run."""
     stored = ScenarioFolder(folder)
     return _once(tuple(stored.manifest["files"].items()), stored.scenarios), stored.notices
-
-
-@contextmanager
-def child_safe_torch() -> Iterator[None]:
-    """In a child process, keep torch to one thread: its others may be gone, and the siblings need the cores."""
-    if multiprocessing.parent_process() is None and os.getpid() == _importer:
-        yield
-        return
-    import torch
-
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 def _once(key: Hashable, load: Callable[[], Loaded]) -> Loaded:

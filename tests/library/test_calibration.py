@@ -115,7 +115,7 @@ def test_no_label_comes_from_a_network_that_saw_its_vehicles(roles, monkeypatch)
         for row in np.flatnonzero(labels.any(axis=1))[::10]:
             clip = roles[role][row]
             [stranger] = [k for k, known in enumerate(seen) if known.isdisjoint(vehicles([clip]))]
-            [reference] = ReferenceModel([trainer.fold_networks[stranger]])([clip.history])
+            [reference] = ReferenceModel.of([trainer.fold_networks[stranger]])([clip.history])
             assert labels[row] == pytest.approx(label(clip.pet, reference), abs=1e-4)
     assert set.union(*seen) >= vehicles(roles["stop"]) | vehicles(roles["calibrate"])
 

@@ -7,6 +7,7 @@ from corner_metadrive.library.card import make_card, warnings
 from corner_metadrive.reference.calibration import fit_warp
 from corner_metadrive.reference.model import ReferenceModel
 from corner_metadrive.reference.range_query import RangeQuery
+from corner_metadrive.reference.training import trainable
 from corner_metadrive.risk.kinematics import Kinematics
 from corner_metadrive.risk.measures import RISKS
 from corner_metadrive.risk.scores import crps
@@ -41,10 +42,10 @@ def test_both_networks_train_on_the_crps_of_what_they_serve(bundled):
     kinematics, cap = Kinematics([past]), torch.full((1, 1), 4.0).double()
     paper = RangeQuery(RISKS["pet"]).double()
     loss = paper.loss(torch.from_numpy(paper.inputs(kinematics)), values, cap)
-    assert 4 * loss.item() == pytest.approx(crps(ReferenceModel([paper])([past])[0], 0.9), abs=1e-6)
-    ours = bundled.models.references["pet"].networks[0]
+    assert 4 * loss.item() == pytest.approx(crps(ReferenceModel.of([paper])([past])[0], 0.9), abs=1e-6)
+    ours = trainable("competing", RISKS["pet"], bundled.models.references["pet"].networks.stored)[0].double()
     quadrature = ours._crps(ours(torch.from_numpy(ours.inputs(kinematics))), values[:, 1:2], cap)
-    assert quadrature.item() == pytest.approx(crps(ReferenceModel([ours])([past])[0], 0.9), rel=0.1)
+    assert quadrature.item() == pytest.approx(crps(ReferenceModel.of([ours])([past])[0], 0.9), rel=0.1)
 
 
 def test_the_bundled_reference_is_sharp_and_calibrated_on_held_out_clips(bundled):
