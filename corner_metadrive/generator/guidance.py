@@ -50,7 +50,7 @@ class Guided(NamedTuple):
 
     @property
     def positions(self) -> Floats:
-        return np.stack([self.x, self.y], axis=-1)
+        return _positions(self.x, self.y)
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ class Guide:
             wanted &= fitting
             rows[:, LEAST] += UNWANTED_MARGIN * ~fitting
             rows = np.concatenate([rows, further])
-        return rows, np.flatnonzero(wanted)
+        return rows, wanted.nonzero()[0]
 
     def _reach(self, x: Floats, y: Floats, limits: Floats) -> Move | None:
         """Steps 1 to 3: the cheapest move along x to the target, under the further conditions `limits`."""
@@ -167,9 +167,15 @@ class Guide:
     def _checked(self, x: Floats, y: Floats, cost: float) -> Guided:
         history = self.limits.history
         x, y = drivable(x, y)
-        positions = np.stack([x, y], axis=-1)
+        positions = _positions(x, y)
         sound = self.limits.kept_by(x, y) and self.risk.covers(history, positions)
         if sound and self.encounter:
             pet = min_pet(positions, history.sizes)
             sound = gives_encounter(self.encounter, positions, history.sizes, history.road, pet)
         return Guided(x, y, self.risk.measure(history, positions), cost, sound)
+
+
+def _positions(x: Floats, y: Floats) -> Floats:
+    positions = np.empty((*x.shape, 2))  # np.stack takes several times as long
+    positions[..., 0], positions[..., 1] = x, y
+    return positions

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from corner_metadrive.compiled import kernel
+from corner_metadrive.compiled import helper, kernel
 from corner_metadrive.generator.basis import LOCAL_MODES
 from corner_metadrive.generator.lanes import keeping_lane
 from corner_metadrive.generator.projection import Freedom, Move, keeps_to, least_move
@@ -75,7 +75,7 @@ class Limits:
             roaming = np.abs(y - y[:, :1]).max(axis=1) * free
             y = keeping_lane(self.history, y, np.unique(pairs[np.arange(len(pairs)), roaming[pairs].argmax(axis=1)]))
             rows = _apart(y, x, widths, lengths, self.first, CLEARANCE, True)
-        off_road = (free & ((y < lowest) | (y > highest)).any(axis=1)).nonzero()[0][:, None]
+        off_road = (free & ((y.min(axis=1) < lowest[:, 0]) | (y.max(axis=1) > highest[:, 0]))).nonzero()[0][:, None]
         if len(off_road):
             right = table(off_road, ROAD_FRAMES, GROUND, 0, 1.0, 0.0, lowest[off_road, 0])
             left = table(GROUND, 0, off_road, ROAD_FRAMES, 1.0, 0.0, -highest[off_road, 0])
@@ -116,6 +116,8 @@ def _apart(
             room, side_room = abs(along[a, 0] - along[b, 0]) - extent, abs(across[a, 0] - across[b, 0]) - breadth
             least = extent + (min(clearance, room / 2) if room > 0 else clearance)
             level = breadth + (min(clearance, side_room) / 4 if side_room > 0 else 0.0)
+            if not (_ever_within(across, a, b, level) and _ever_within(along, a, b, least + NEAR)):
+                continue
             rows = with_room(rows, count, STEPS + 1)
             lead, rear, was_level, skipped = a, b, False, False
             for frame in range(STEPS + 1):
@@ -128,3 +130,11 @@ def _apart(
                     count = put(rows, count, lead, float(frame), rear, float(frame), least, 0.0)
                 was_level = is_level
     return rows[:count]
+
+
+@helper
+def _ever_within(tracks: Floats, a: int, b: int, distance: float) -> bool:
+    within = 0
+    for frame in range(STEPS + 1):  # with no early exit, the compiler takes several frames at once
+        within += abs(tracks[a, frame] - tracks[b, frame]) <= distance
+    return within > 0

@@ -64,8 +64,7 @@ def least_move(tracks: Floats, rows: Floats, freedom: Freedom, equal: int = -1) 
         weights, _, status, _ = daqp.solve(np.eye(size), np.zeros(size), matrix, upper, lower, sense, primal_tol=1e-9)
         if status < 1:
             return None
-        moved = tracks.copy()
-        moved[vehicles] += freedom.mobility[vehicles, None] * weights.reshape(len(vehicles), -1) @ freedom.modes
+        moved = _moved(tracks, vehicles, weights, freedom.modes, freedom.mobility)
         move, known = Move(moved, float(weights @ weights)), count
     return None
 
@@ -132,8 +131,10 @@ def _add_broken(
                 lead, rear, bound = (late, early, least) if gained < least else (early, late, -most)
                 count = put(working, count, vehicle, lead + SPAN / 2, vehicle, rear + SPAN / 2, bound, 0.0)
                 working[count - 1, POSITION], working[count - 1, SPEED] = 0.0, 1.0
-        before = np.inf
-        for frame in range(STEPS if forward_only else 0):
+        before, reverses = np.inf, 0
+        for frame in range(STEPS if forward_only else 0):  # it seldom does, and counting is quick
+            reverses += tracks[vehicle, frame + 1] - tracks[vehicle, frame] < -tolerance
+        for frame in range(STEPS if reverses else 0):
             step = track[frame + 1] - track[frame]
             if step < -tolerance and count < len(working):
                 after = track[frame + 2] - track[frame + 1] if frame + 2 <= STEPS else np.inf
@@ -141,6 +142,17 @@ def _add_broken(
                     count = put(working, count, vehicle, frame + 1.0, vehicle, float(frame), 0.0, 0.0)
             before = step
     return count
+
+
+@kernel
+def _moved(tracks: Floats, vehicles: Ints, weights: Floats, modes: Floats, mobility: Floats) -> Floats:
+    moved = tracks.copy()
+    for slot in range(len(vehicles)):
+        for mode in range(len(modes)):
+            weight = mobility[vehicles[slot]] * weights[slot * len(modes) + mode]
+            for frame in range(tracks.shape[1]):
+                moved[vehicles[slot], frame] += weight * modes[mode, frame]
+    return moved
 
 
 @kernel

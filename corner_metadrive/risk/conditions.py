@@ -71,6 +71,14 @@ def sample(tracks: Floats, vehicle: int, frame: float) -> float:
 
 
 @helper
+def range_of(tracks: Floats, vehicle: int) -> tuple[float, float]:
+    low = high = tracks[vehicle, 0]
+    for frame in range(1, STEPS + 1):
+        low, high = min(low, tracks[vehicle, frame]), max(high, tracks[vehicle, frame])
+    return low, high
+
+
+@helper
 def put(
     rows: Floats, count: int, lead: int, lead_frame: float, rear: int, rear_frame: float, least: float, decisive: float
 ) -> int:

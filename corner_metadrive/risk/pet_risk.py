@@ -3,7 +3,7 @@
 import numpy as np
 
 from corner_metadrive.compiled import helper, kernel
-from corner_metadrive.risk.conditions import COLUMNS, put, sample, with_room
+from corner_metadrive.risk.conditions import COLUMNS, put, range_of, sample, with_room
 from corner_metadrive.risk.encounter import ENCOUNTERS
 from corner_metadrive.risk.kinematics import Kinematics, time_to_cover
 from corner_metadrive.risk.measures import Risk, register
@@ -14,6 +14,7 @@ EARLY_BRAKING = 4.0  # m/s²: the most that the bound lets the rear vehicle brak
 EARLY_SWERVE = 1.5  # m/s²: likewise sideways
 CAP_MARGIN = 0.01  # s aimed beyond the cap, which must be reached and not merely neared
 FAR = 60.0  # m: a condition with more room than this is left out
+SPARE = 1e-6  # m by which a shortcut's test must hold, so that rounding cannot matter
 STRICT = 0.01  # m kept where touching would give less than the target
 
 
@@ -61,22 +62,19 @@ class PetRisk(Risk):
 @kernel
 def _encroachments(x: Floats, y: Floats, sizes: Floats, lag: float) -> Floats:
     """Wherever one of a pair has been, the other stays out for `lag` frames. Who is first is taken from `x`."""
-    rows = np.empty((4 * STEPS, COLUMNS))
-    count = 0
+    rows, count = np.empty((4 * STEPS, COLUMNS)), 0
+    extremes, (ego_low, ego_high) = np.empty((4, STEPS + 1)), range_of(y, 0)
     for other in range(1, len(x)):
         length, width = (sizes[0, 0] + sizes[other, 0]) / 2, (sizes[0, 1] + sizes[other, 1]) / 2
-        nearest, farthest = np.inf, -np.inf
-        low, high = y[0, 0], y[0, 0]
-        for frame in range(STEPS + 1):
-            low, high = min(low, y[0, frame]), max(high, y[0, frame])
-        for frame in range(STEPS + 1):
-            nearest = min(nearest, max(y[other, frame] - high, low - y[other, frame]))
-            farthest = max(farthest, high - y[other, frame], y[other, frame] - low)
-        if nearest > width:
+        low, high = range_of(y, other)
+        if max(low - ego_high, ego_low - high) > width:
             continue
         for first, second in ((0, other), (other, 0)):  # either may be at a spot before the other
+            if not _may_follow(x, first, second, lag, length):
+                continue
             before = False
             rows = with_room(rows, count, 6 * STEPS)
+            _fill_extremes(extremes, y, second)
             for frame in range(STEPS + 1):
                 # The corners of the forbidden region lie on frames, where the lanes meet or part, and at the end.
                 level = _level(y, first, second, float(frame), lag, width)
@@ -84,9 +82,35 @@ def _encroachments(x: Floats, y: Floats, sizes: Floats, lag: float) -> Floats:
                 for corner in range(3 if frame == 0 else 2):
                     time = float(frame) if corner == 0 else meeting if corner == 1 else STEPS - lag
                     if 0 <= time <= STEPS and count < len(rows) - STEPS:
-                        count = _keep_out(rows, count, x, y, first, second, time, lag, length, width, farthest <= width)
+                        count = _keep_out(rows, count, x, y, first, second, time, lag, length, width, extremes)
                 before = level
     return rows[:count]
+
+
+@helper
+def _may_follow(x: Floats, first: int, second: int, lag: float, length: float) -> bool:
+    """Not if `second` stays wholly ahead, or far behind. It errs towards yes."""
+    ever_behind = ever_near = False
+    for frame in range(STEPS + 1):
+        ever_behind |= x[first, frame] - x[second, frame] > -length - SPARE
+        ever_near |= x[first, frame] - x[second, min(frame + int(lag) + 2, STEPS)] < FAR + lag + SPARE
+    return ever_behind and ever_near
+
+
+@helper
+def _fill_extremes(extremes: Floats, y: Floats, vehicle: int) -> None:
+    """Its least and greatest y up to each frame, and then from each frame on."""
+    low, high, later_low, later_high = np.inf, -np.inf, np.inf, -np.inf
+    for frame in range(STEPS + 1):
+        early, late = y[vehicle, frame], y[vehicle, STEPS - frame]
+        low, high, later_low, later_high = (
+            min(low, early),
+            max(high, early),
+            min(later_low, late),
+            max(later_high, late),
+        )
+        extremes[0, frame], extremes[1, frame] = low, high
+        extremes[2, STEPS - frame], extremes[3, STEPS - frame] = later_low, later_high
 
 
 @helper
@@ -107,7 +131,7 @@ def _meeting(y: Floats, first: int, second: int, frame: int, lag: float, width: 
 @helper
 def _keep_out(
     rows: Floats, count: int, x: Floats, y: Floats, first: int, second: int,
-    time: float, lag: float, length: float, width: float, always_level: bool,
+    time: float, lag: float, length: float, width: float, extremes: Floats,
 ) -> int:  # fmt: skip
     """Add a condition for each spell, within `lag` of `time`, that `second` is level with where `first` then was."""
     spot_x, spot_y = sample(x, first, time), sample(y, first, time)
@@ -115,9 +139,11 @@ def _keep_out(
         return count
     end = min(time + lag, STEPS)
     now, room = time, abs(sample(y, second, time) - spot_y) - width
-    entered = time
+    entered, start, stop = time, int(time), min(int(end) + 1, STEPS)
+    low, high = max(extremes[0, stop], extremes[2, start]) - spot_y, min(extremes[1, stop], extremes[3, start]) - spot_y
+    steady = max(high, -low) < width - SPARE or max(low, -high) > width + SPARE  # level throughout, or never
     while True:
-        later = end if always_level else min(int(now) + 1.0, end)
+        later = end if steady else min(int(now) + 1.0, end)
         later_room = abs(sample(y, second, later) - spot_y) - width
         left = later if later == end and later_room <= 0 else -1.0
         if (room <= 0) != (later_room <= 0):
