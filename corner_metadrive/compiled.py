@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from functools import cache, partial
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, get_args, get_origin
 
 import numba
 from numba.core.caching import NullCache
@@ -21,12 +21,13 @@ from numba.extending import is_jitted
 from corner_metadrive.storage import cache_folder, checksum, write_whole
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+ALLOCATING = {"empty", "empty_like", "zeros", "zeros_like", "ones", "full", "array", "copy"}
 
 
 def kernel(function: Function) -> Function:
     """Compile on first call, and keep the machine code on disk. No fast-math: results must repeat bit for bit."""
-    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
-    if compiled is not function:  # not under NUMBA_DISABLE_JIT
+    compiled = _jitted(function, nogil=True)
+    if compiled is not function:
         compiled._cache = stored = _Stored(function, compiled.targetctx)
         compiled.compile = partial(stored.in_turn, compiled.compile)
     return cast(Function, compiled)
@@ -34,8 +35,36 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """A part of kernels that Python never calls. It has no wrappers to compile, and no call to pay for."""
-    options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(Function, numba.njit(error_model="numpy", **options)(function))
+    return cast(Function, _jitted(function, no_cpython_wrapper=True, forceinline=True))
+
+
+def _jitted(function: Callable[..., Any], **options: Any) -> Any:
+    """Numba counts references at each use of an array, which can take longer than the work. Few functions need that."""
+    options |= {"error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled: Any = numba.njit(**options)(function)
+    if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
+        compile_it = compiled.compile
+
+        def counting_if_needed(signature: Any) -> Any:
+            compiled.targetoptions["_nrt"] = _owns_arrays(function)  # only now are all that it calls defined
+            return compile_it(signature)
+
+        compiled.compile = counting_if_needed
+    return compiled
+
+
+def _owns_arrays(function: Callable[..., Any]) -> bool:
+    """Whether it makes or returns one, or is returned one. Numba refuses to compile one that is made in another way."""
+    names = set(_names(function.__code__))
+    called = [each.py_func for name, each in function.__globals__.items() if name in names and is_jitted(each)]
+    return bool(names & ALLOCATING) or any(_holds_array(each.__annotations__["return"]) for each in (function, *called))
+
+
+def _holds_array(kind: Any) -> bool:
+    """Unless it is surely made of numbers alone."""
+    if get_origin(kind) is tuple:
+        return any(map(_holds_array, get_args(kind)))
+    return kind not in (None, bool, int, float)
 
 
 def kernel_folder() -> Path:
