@@ -30,6 +30,7 @@ def main() -> None:
             signal.signal(signal.SIGINT, on_interrupt)
         sys.unraisablehook = on_unraisable
         gc.set_threshold(YOUNG_OBJECTS)
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # more would spin on the cores that the workers need
         from corner_metadrive.cli.app import main as run
 
         run()

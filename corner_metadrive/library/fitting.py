@@ -1,13 +1,16 @@
 """From recordings to a library folder, which appears whole or not at all."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
+import torch
+from threadpoolctl import threadpool_limits
 
 from corner_metadrive.errors import InputError, check_choice, check_count
 from corner_metadrive.library.card import make_card
@@ -25,6 +28,7 @@ from corner_metadrive.recordings.clips import cut, seed_of
 from corner_metadrive.recordings.clipset import Clips
 from corner_metadrive.recordings.formats import find_recordings, read_recordings
 from corner_metadrive.recordings.tracks import Recording
+from corner_metadrive.reference.range_query import RangeQuery
 from corner_metadrive.risk.measures import RISKS
 from corner_metadrive.scenario_store import write_table
 from corner_metadrive.scene import Source, to_frames
@@ -50,7 +54,7 @@ def fit(
     require_vacant(out)
     check_device(device)
     # Made first, so that a folder that cannot be written is found out before the training.
-    with atomic(out) as folder:
+    with atomic(out) as folder, nullcontext() if recipe.network == RangeQuery.kind else _one_thread():
         folder.mkdir()
         gathering = Gathering()
         parts = read_roles(data, split, check_count("The seed", seed, 0), progress, gathering)
@@ -58,6 +62,18 @@ def fit(
         settings = {"recipe": recipe.name, "split": split, "seed": seed}
         write_library(folder, parts, gathering, training.models(risks), settings)
     return out
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """On networks as small as ours, a second thread saves an eighth of the time. On a busy machine, it trebles it."""
+    threads = torch.get_num_threads()
+    try:
+        with threadpool_limits(1):
+            torch.set_num_threads(1)
+            yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def read_roles(
