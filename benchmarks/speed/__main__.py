@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from .rows import Row, stock_episode_seconds
 
 PARTS = (
+    "gates",
     "episodes",
     "generating",
     "sweeps",

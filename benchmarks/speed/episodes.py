@@ -9,14 +9,14 @@ import gymnasium
 import numpy as np
 
 import corner_metadrive as cm
-from benchmarks.speed.rows import Row, stock_episode_seconds
+from benchmarks.speed.rows import Row, random_histories, stock_episode_seconds
 from corner_metadrive.library.library import Library
 from corner_metadrive.scene import FRAMES, HORIZON, STEPS, History, Scenario
 
 ENV = "CornerPercentile-v0"
-VEHICLES = (10, 3, 37)  # the targets are for the first
+VEHICLES, STOCK_VEHICLES = (3, 37), 10
 REQUESTS = (0.1, 0.3, 0.5, 0.7, 0.9)
-HISTORIES = 8
+RANDOM, HISTORIES = 256, 8  # histories: drawn at random, and of each size
 BATCH = 256
 RAYS, LIDAR_STEPS = 240, 70
 EQUIPPED = {
@@ -27,34 +27,56 @@ SPACING = 30.0  # m between a scene and a copy of its traffic
 
 
 def rows(stock: float, data: str | None = None) -> list[Row]:
-    blind, with_lidar = stock_episode_seconds(0), stock_episode_seconds(RAYS)
-    library, result = Library.open(data), []
+    library = Library.open(data)
+    with warnings.catch_warnings(action="ignore"):  # resized histories are not the library's own
+        return [*_on_random_histories(library, 1e3 * stock), *_by_size(library, 1e3 * stock), *_like_for_like(library)]
+
+
+def _on_random_histories(library: Library, stock: float) -> list[Row]:
+    histories = random_histories(library, RANDOM)
+    frozen = library.generate_many(histories, 0.9)
+    by_p = [{"history": history, "p": REQUESTS[number % 5]} for number, history in enumerate(histories)]
+    generated = _milliseconds(gymnasium.make(ENV, data=library), by_p)
+    by_rarity = _milliseconds(gymnasium.make(ENV, data=library, rarity=1000, split="test"), [{}] * RANDOM)
+    found = [
+        Row("gym.make: an episode with generation, IDM/MOBIL and metrics", generated, "ms", stock, stock / 12),
+        Row("gym.make: the same by rarity (baseline: by p)", by_rarity, "ms", generated, 2 * generated),
+    ]
+    for name, timed in (("gym.make", _frozen), (f"vector env of {BATCH}", _vector)):
+        plain, equipped = timed(frozen), timed(frozen, **EQUIPPED)
+        found += [
+            Row(f"{name}: a frozen scenario", plain, "ms", stock, None),
+            Row(f"{name}: the same with slow actuators and sensors", equipped, "ms", plain, 2 * plain),
+        ]
+    return found
+
+
+def _by_size(library: Library, stock: float) -> list[Row]:
+    found = []
     for vehicles in VEHICLES:
-        histories = _histories(library, vehicles)
-        with warnings.catch_warnings(action="ignore"):  # resized histories are not the library's own
-            frozen = library.generate_many(histories, REQUESTS)
-            timed = [
-                ("MetaDrive episode: generation, IDM/MOBIL, metrics", _generated(library, histories), 8),
-                ("MetaDrive episode, frozen: IDM/MOBIL, metrics", _frozen(frozen), None),
-                ("MetaDrive episode, frozen: 240-ray lidar at 10 Hz", _lidar(frozen[:: len(REQUESTS)]), 2),
-                (f"vector env of {BATCH}, frozen: IDM/MOBIL, metrics", _vector(frozen), 300),
-                ("MetaDrive episode, frozen: slow actuators, sensors", _frozen(frozen, **EQUIPPED), None),
-                (f"vector env of {BATCH}, frozen: slow actuators, sensors", _vector(frozen, **EQUIPPED), None),
-            ]
-        for name, seconds, factor in timed:
-            target = stock * 1e3 / factor if factor and vehicles == VEHICLES[0] else None
-            result.append(Row(f"{name}; {vehicles} vehicles", seconds * 1e3, "ms", stock * 1e3, target))
-        if vehicles == VEHICLES[0]:
-            generated, replayed, lidar, vector, *_ = (seconds * 1e3 for _, seconds, _ in timed)
-            result += [
-                Row("like for like, no sensors: an episode, with generation", generated, "ms", blind * 1e3, None),
-                Row("like for like, no sensors: an episode, frozen", replayed, "ms", blind * 1e3, None),
-                Row("like for like, no sensors: the vector env, frozen", vector, "ms", blind * 1e3, None),
-                Row(
-                    f"like for like: a step with {RAYS} rays", lidar / LIDAR_STEPS, "ms", with_lidar * 1e3 / STEPS, None
-                ),
-            ]
-    return result
+        for name, measured in _timed(library, vehicles).items():
+            found.append(Row(f"{name}; {vehicles} vehicles", measured, "ms", stock, None))
+    return found
+
+
+def _like_for_like(library: Library) -> list[Row]:
+    blind, with_lidar = 1e3 * stock_episode_seconds(0), 1e3 * stock_episode_seconds(RAYS)
+    *without_sensors, (_, lidar) = _timed(library, STOCK_VEHICLES).items()
+    found = [Row(f"like for like, no sensors: {name}", ours, "ms", blind, None) for name, ours in without_sensors]
+    return [*found, Row(f"like for like: a step with {RAYS} rays", lidar / LIDAR_STEPS, "ms", with_lidar / STEPS, None)]
+
+
+def _timed(library: Library, vehicles: int) -> dict[str, float]:
+    histories = _histories(library, vehicles)
+    frozen = library.generate_many(histories, REQUESTS)
+    resets = [{"history": history, "p": p} for p in REQUESTS for history in histories]
+    lidar = gymnasium.make(ENV, interface="metadrive")
+    return {
+        "an episode with generation": _milliseconds(gymnasium.make(ENV, data=library), resets),
+        "a frozen scenario": _frozen(frozen),
+        "the same in the vector env": _vector(frozen),
+        f"the same with {RAYS} rays": _milliseconds(lidar, [{"scenario": each} for each in frozen[:: len(REQUESTS)]]),
+    }
 
 
 def _histories(library: Library, vehicles: int) -> list[History]:
@@ -70,12 +92,15 @@ def _resized(history: History, vehicles: int) -> History:
     return replace(history, positions=positions, velocities=history.velocities[row], sizes=history.sizes[row])
 
 
-def _per_episode(env: gymnasium.Env, resets: list[dict], planner: object | None) -> float:
-    """CPU seconds for each 6.96 s driven, so that episodes which end early flatter nothing."""
+def _milliseconds(env: gymnasium.Env, resets: list[dict]) -> float:
+    """CPU time for each 6.96 s driven, so that episodes which end early flatter nothing."""
+    planner = cm.IDMMobil() if env.unwrapped.interface == "corner" else None
     start = driven = 0.0
     for number, options in enumerate([resets[0], *resets]):
         if number == 1:
             start, driven = time.process_time(), 0.0
+        if "scenario" not in options:
+            env.unwrapped.requests.library.forget()  # so that the reference is part of the time
         obs, info = env.reset(seed=number, options=options)
         if planner:
             planner.reset(info["history"])
@@ -84,20 +109,11 @@ def _per_episode(env: gymnasium.Env, resets: list[dict], planner: object | None)
         driven += info["metrics"]["duration"]
     seconds = time.process_time() - start
     env.close()
-    return seconds / driven * HORIZON
-
-
-def _generated(library: Library, histories: list[History]) -> float:
-    resets = [{"history": history, "p": p} for history in histories for p in REQUESTS]
-    return _per_episode(gymnasium.make(ENV, data=library), resets, cm.IDMMobil())
+    return 1e3 * seconds / driven * HORIZON
 
 
 def _frozen(scenarios: list[Scenario], **equipment) -> float:
-    return _per_episode(gymnasium.make(ENV, **equipment), [{"scenario": each} for each in scenarios], cm.IDMMobil())
-
-
-def _lidar(scenarios: list[Scenario]) -> float:
-    return _per_episode(gymnasium.make(ENV, interface="metadrive"), [{"scenario": each} for each in scenarios], None)
+    return _milliseconds(gymnasium.make(ENV, **equipment), [{"scenario": each} for each in scenarios])
 
 
 def _vector(scenarios: list[Scenario], **equipment) -> float:
@@ -108,7 +124,7 @@ def _vector(scenarios: list[Scenario], **equipment) -> float:
         planner.reset_batch(info["history"])
         for _ in range(steps - 1):
             obs = envs.step(planner.act_batch(obs))[0]
-    return (time.process_time() - start) / (passes * BATCH)
+    return 1e3 * (time.process_time() - start) / (passes * BATCH)
 
 
 if __name__ == "__main__":

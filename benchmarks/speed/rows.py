@@ -9,6 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import numpy as np
+
+from corner_metadrive.library.library import Library
+from corner_metadrive.scene import History
+
 
 class Row(NamedTuple):
     """One measurement of time or memory. Less is better."""
@@ -28,6 +33,12 @@ def cpu_seconds(work: Callable[[], object], repeats: int) -> float:
         work()
         times.append(time.process_time() - start)
     return statistics.median(times[1:])
+
+
+def random_histories(library: Library, count: int) -> list[History]:
+    """Drawn evenly from the test pool, so with its share of jams."""
+    pool = library.histories
+    return [pool[row] for row in np.random.default_rng(0).choice(len(pool), count, replace=False).tolist()]
 
 
 def stock_episode_seconds(rays: int | None = None) -> float:
@@ -61,6 +72,6 @@ def stock_episode_seconds(rays: int | None = None) -> float:
         # One step of physics a frame: the least work that ScenarioEnv can replay 25 Hz with.
         env = ScenarioEnv({"data_directory": folder, "physics_world_step_size": DT, "decision_repeat": 1, **config})
         try:
-            return cpu_seconds(episode, 7)
+            return cpu_seconds(episode, 15)
         finally:
             env.close()

@@ -1,5 +1,7 @@
 """Whole `corner` commands that drive a planner, on two cores: imports, worker start-up and the report included."""
 
+import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -13,7 +15,7 @@ from benchmarks.speed.rows import Row
 
 REQUESTS = 1440  # of the default sweep, which also drives 96 recorded futures
 SAMPLING = 0.25  # s between readings of memory
-CORNER = (sys.executable, "-c", "from corner_metadrive.cli.app import main; main()")
+CORNER = (sys.executable, "-c", "from corner_command import main; main()")
 EQUIPPED = "--ego length=4.9,delay=0.1,lag=0.1 --sensors range=150,latency=0.1,position_noise=0.1,occlusion=true"
 
 
@@ -22,10 +24,11 @@ class Cost(NamedTuple):
     gigabytes: float  # the most that was resident at once, in the command and all its workers
 
 
-def cost(command: str) -> Cost:
+def cost(command: str, out: str | None = None, **variables: str) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         start, peak = time.perf_counter(), 0
-        process = psutil.Popen([*CORNER, *command.split(), "-o", folder], stdout=subprocess.DEVNULL)
+        words = [*CORNER, *command.split(), "-o", out or folder]
+        process = psutil.Popen(words, stdout=subprocess.DEVNULL, env=os.environ | variables)
         process.cpu_affinity(process.cpu_affinity()[:2])
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
@@ -36,12 +39,16 @@ def cost(command: str) -> Cost:
         return Cost(time.perf_counter() - start, peak / 1e9)
 
 
+def typical_seconds(command: str, **variables: str) -> float:
+    return statistics.median(cost(command, **variables).seconds for _ in range(3))
+
+
 def rows(stock: float) -> list[Row]:
     cost("sweep --histories 8")  # compiles what an install compiles once
     baseline, measured = REQUESTS * stock, []
-    for sim, speedup in (("batched", 30), ("metadrive", 10)):
+    for sim, speedup in (("batched", 80), ("metadrive", 30)):
         name = f"corner sweep --sim {sim}, {REQUESTS:,} requests, 2 cores"
-        measured.append(Row(name, cost(f"sweep --sim {sim}").seconds, "s", baseline, baseline / speedup))
+        measured.append(Row(name, typical_seconds(f"sweep --sim {sim}"), "s", baseline, baseline / speedup))
     small = (
         "sweep --histories 8",
         "sweep --aim planner --histories 8",
@@ -50,8 +57,6 @@ def rows(stock: float) -> list[Row]:
         "sweep --rarity 1000 --histories 8",
         f"sweep --histories 8 {EQUIPPED}",
         f"sweep {EQUIPPED}",
-        "test r157",
-        "test regression",
     )
     return measured + [untargeted(command) for command in small]
 
