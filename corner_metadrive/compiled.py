@@ -5,7 +5,7 @@ import os
 import pickle
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, TypeVar, cast, get_args, get_origin
@@ -67,6 +67,12 @@ def _holds_array(kind: Any) -> bool:
     return kind not in (None, bool, int, float)
 
 
+def is_kept(compiled: Any) -> bool:
+    """Whether a kernel's first call is likely to find its machine code, or needs none."""
+    stored = getattr(compiled, "_cache", None)
+    return stored is None or any(kernel_folder().glob(f"{stored.stem}-*.nbc"))
+
+
 def kernel_folder() -> Path:
     return Path(os.environ.get("NUMBA_CACHE_DIR") or cache_folder()) / "kernels"
 
@@ -88,7 +94,7 @@ class _Stored(NullCache):
                 if not (file := self._file(signature)).exists():
                     from filelock import FileLock
 
-                    stack.enter_context(FileLock(file.with_suffix(".lock.nbc")))
+                    stack.enter_context(FileLock(file.with_suffix(".nbi")))
             return load_or_compile(signature)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
@@ -104,10 +110,17 @@ class _Stored(NullCache):
             with suppress(OSError):
                 write_whole(self._file(signature), dumps(compiled._reduce()))
 
-    def _file(self, signature: Any) -> Path:
+    @cached_property
+    def stem(self) -> str:
         machine = numba.__version__, self._context.codegen().magic_tuple(), os.environ.get("NUMBA_BOUNDSCHECK")
-        made_of = repr((signature, machine, _checksum(__file__))).encode() + _digest(self._function)
-        return kernel_folder() / f"{self._function.__name__}-{hashlib.sha256(made_of).hexdigest()[:24]}.nbc"
+        return f"{self._function.__name__}-{_short_hash((machine, _checksum(__file__), _digest(self._function)))}"
+
+    def _file(self, signature: Any) -> Path:
+        return kernel_folder() / f"{self.stem}-{_short_hash(signature)}.nbc"
+
+
+def _short_hash(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
 
 
 @cache

@@ -19,10 +19,7 @@ REQUESTS = (0.1, 0.3, 0.5, 0.7, 0.9)
 RANDOM, HISTORIES = 256, 8  # histories: drawn at random, and of each size
 BATCH = 256
 RAYS, LIDAR_STEPS = 240, 70
-EQUIPPED = {
-    "ego": cm.Vehicle(delay=0.1, lag=0.1),
-    "sensors": cm.Sensors(range=150, latency=0.1, position_noise=0.1, dropout=0.02, occlusion=True),
-}
+SENSORS = cm.Sensors(range=150, latency=0.1, position_noise=0.1, dropout=0.02, occlusion=True)
 SPACING = 30.0  # m between a scene and a copy of its traffic
 
 
@@ -43,10 +40,10 @@ def _on_random_histories(library: Library, stock: float) -> list[Row]:
         Row("gym.make: the same by rarity (baseline: by p)", by_rarity, "ms", generated, 2 * generated),
     ]
     for name, timed in (("gym.make", _frozen), (f"vector env of {BATCH}", _vector)):
-        plain, equipped = timed(frozen), timed(frozen, **EQUIPPED)
+        plain, equipped = timed(frozen), timed(frozen, sensors=SENSORS)
         found += [
             Row(f"{name}: a frozen scenario", plain, "ms", stock, None),
-            Row(f"{name}: the same with slow actuators and sensors", equipped, "ms", plain, 2 * plain),
+            Row(f"{name}: the same with sensors", equipped, "ms", plain, 2 * plain),
         ]
     return found
 

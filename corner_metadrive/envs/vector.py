@@ -149,7 +149,7 @@ class CornerPercentileVectorEnv(VectorEnv):
         rewards = episodes.step(actions)
         info = self._restart(restarting) if restarting else {}
         if ended := episodes.done.nonzero()[0].tolist():
-            outcomes = [episodes.outcome(env) for env in ended]
+            outcomes = episodes.outcomes(ended)
             for env, outcome in zip(ended, outcomes, strict=True):
                 self.outcomes[env] = self._envs[env].outcome = outcome
             info["metrics"] = self._columns(ended, [outcome.metrics for outcome in outcomes], DTYPES)

@@ -66,6 +66,8 @@ class Episodes:
         self._clipped = np.zeros(count, np.int64)
         self._cut_off = np.zeros(count, bool)
         self._certain: dict[int, Crash] = {}  # of the episodes that ended just before theirs
+        if self._perception:
+            self._perception.make_room(room, most)
         for episode, scenario in enumerate(scenarios):
             self.load(episode, scenario)
 
@@ -98,7 +100,7 @@ class Episodes:
         self._vehicles[episode], self._lanes[episode] = history.vehicles, history.road.lanes
         self._figures[episode] = figures_of(self.vehicle(episode))
         if self._perception:
-            self._perception.load(episode, scenario, self.states[episode, 0])
+            self._perception.load(episode, scenario, self.states[episode, 0], end + 1 + self._overtime)
         self._lane_edges[episode] = history.road.lane_edges[-1]
         self._lane_edges[episode, : history.road.lanes] = history.road.lane_edges[:-1]
         self._desired_speeds[episode] = desired_speed(scenario)

@@ -14,7 +14,6 @@ from corner_metadrive.equipment import Sensors
 from corner_metadrive.scene import DT, HISTORY_STATES, HISTORY_STRIDE, Flags, Floats, History, Ints, Scenario
 from corner_metadrive.sim.contact import Box, box_of
 from corner_metadrive.sim.observation import ROW_LENGTH, ROW_WIDTH
-from corner_metadrive.sim.overtime import OVERTIME
 from corner_metadrive.sim.poses import COLUMNS, HEADING, VX, VY, X, Y
 
 PAST = (HISTORY_STATES - 1) * HISTORY_STRIDE  # frames that a history spans
@@ -30,23 +29,26 @@ class Perception:
         self._past = np.zeros((episodes, PAST + math.ceil(late) + 1, 0, COLUMNS))  # true states, up to the anchor
         self._errors = np.zeros((episodes, 0, 0, MISSED + 1))  # from the history's first frame
 
-    def load(self, episode: int, scenario: Scenario, start: Floats) -> None:
-        """`start` are the vehicles' states in frame 0."""
-        history, sensors = scenario.history, self._sensors
-        frames, vehicles = PAST + scenario.positions.shape[1] + OVERTIME, history.vehicles
-        longer, wider = max(frames - self._errors.shape[1], 0), max(vehicles - self._errors.shape[2], 0)
+    def make_room(self, frames: int, vehicles: int) -> None:
+        longer, wider = max(PAST + frames - self._errors.shape[1], 0), max(vehicles - self._errors.shape[2], 0)
         if longer or wider:
             self._past = np.pad(self._past, ((0, 0), (0, 0), (0, wider), (0, 0)))
             self._errors = np.pad(self._errors, ((0, 0), (0, longer), (0, wider), (0, 0)))
+
+    def load(self, episode: int, scenario: Scenario, start: Floats, frames: int) -> None:
+        """`start` are the vehicles' states in frame 0. The errors of the first frames do not depend on `frames`."""
+        history, sensors = scenario.history, self._sensors
+        self.make_room(frames, history.vehicles)
+        frames, vehicles = PAST + frames, history.vehicles
         past, errors = self._past[episode, :, :vehicles], self._errors[episode, :frames, :vehicles]
         past[..., :HEADING], past[..., HEADING] = _every_frame(history, len(past)), start[:vehicles, HEADING]
-        # A stream each, so that turning one of them on leaves the other's errors as they were.
-        noise, misses = np.random.default_rng(_seed(scenario)).spawn(2)
         if sensors.position_noise or sensors.velocity_noise:
             spread = np.repeat([sensors.position_noise, sensors.velocity_noise], 2)
-            errors[..., :MISSED] = spread * noise.standard_normal((frames, vehicles, MISSED))
+            drawn = _stream(scenario, 0).standard_normal((frames, vehicles, MISSED))
+            for column in range(MISSED):  # NumPy is slow along so short an axis
+                np.multiply(drawn[..., column], spread[column], out=errors[..., column])
         if sensors.dropout:
-            errors[..., MISSED] = misses.random((frames, vehicles)) < sensors.dropout
+            errors[..., MISSED] = _stream(scenario, 1).random((frames, vehicles)) < sensors.dropout
 
     def show(self, others: Floats, valid: Flags, states: Floats, sizes: Floats, vehicles: Ints, frames: Ints) -> None:
         """Write what is seen now into zeroed `others` (B, 191, 7) and `valid` (B, 191)."""
@@ -70,10 +72,14 @@ class Perception:
         )
 
 
-def _seed(scenario: Scenario) -> int:
-    """It leaves out what changes with the ego's size, so that unlike vehicles meet like errors."""
+def _stream(scenario: Scenario, number: int) -> np.random.Generator:
+    """Each kind of error has its own, so that turning one on leaves the others as they were.
+
+    The seed leaves out what changes with the ego's size, so that unlike vehicles meet like errors.
+    """
     request = f"{scenario.label()} {scenario.name} {scenario.draw}".encode()
-    return int.from_bytes(hashlib.blake2b(scenario.history.velocities.tobytes() + request, digest_size=8).digest())
+    seed = int.from_bytes(hashlib.blake2b(scenario.history.velocities.tobytes() + request, digest_size=8).digest())
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[number]))
 
 
 def _every_frame(history: History, frames: int) -> Floats:
@@ -126,13 +132,14 @@ def _scene_at(past: Floats, states: Floats, frame: int) -> Floats:
 @helper
 def _in_view(scene: Floats, sizes: Floats, vehicles: int, target: int) -> bool:
     x, y, heading, half_length, half_width = box_of(scene, sizes, target)
-    cos, sin = math.cos(heading), math.sin(heading)
+    cos, sin, hider = math.cos(heading), math.sin(heading), 1
     for ahead, left in SIGHTED:
         along, across, hidden = ahead * half_length, left * half_width, False
         point = x + along * cos - across * sin, y + along * sin + across * cos
-        for other in range(1, vehicles):
+        for turn in range(hider, hider + vehicles - 1):  # what hid the last point is likely to hide this one
+            other = turn if turn < vehicles else turn - vehicles + 1
             if other != target and _crosses((scene[0, X], scene[0, Y]), point, box_of(scene, sizes, other)):
-                hidden = True
+                hidden, hider = True, other
                 break
         if not hidden:
             return True
@@ -145,7 +152,9 @@ def _crosses(start: tuple[float, float], end: tuple[float, float], box: Box) -> 
     x, y, heading, half_length, half_width = box
     dx, dy = (end[0] - start[0]) / 2, (end[1] - start[1]) / 2
     x, y = start[0] + dx - x, start[1] + dy - y  # of the line's middle
-    if abs(x) > abs(dx) + half_length + half_width:
+    # First a box along the road that holds it, which needs no sine.
+    along, across = half_length + half_width * abs(heading), half_width + half_length * abs(heading)
+    if (abs(x) > abs(dx) + along) | (abs(x * dy - y * dx) > along * abs(dy) + across * abs(dx)):
         return False
     cos, sin = math.cos(heading), math.sin(heading)
     x, y, dx, dy = x * cos + y * sin, y * cos - x * sin, dx * cos + dy * sin, dy * cos - dx * sin

@@ -14,7 +14,7 @@ def sightings(scenario: Scenario, sensors: Sensors, poses: Floats) -> Floats:
     states = np.zeros((1, frames, vehicles, COLUMNS))
     states[0][..., [X, Y, HEADING]] = poses.swapaxes(0, 1)
     perception = Perception(sensors, 1)
-    perception.load(0, scenario, states[0, 0])
+    perception.load(0, scenario, states[0, 0], frames)
     rows, valid = np.zeros((frames, 1, vehicles - 1, 7)), np.zeros((frames, 1, vehicles - 1), bool)
     sizes, count = scenario.sizes[None].copy(), np.array([vehicles])
     for frame, now in enumerate(np.arange(frames)[:, None]):

@@ -16,6 +16,7 @@ from corner_metadrive.risk.measures import RISKS
 from corner_metadrive.runs.inputs import Input
 from corner_metadrive.workers.driver import Driver
 from corner_metadrive.workers.recorder import Recorder
+from corner_metadrive.workers.rehearsal import rehearse
 
 
 class Reply(NamedTuple):
@@ -43,6 +44,8 @@ def serve(socket: int, stack_file: int) -> None:
                 recorder = Recorder()
             reply = _call(getattr(driver, method), arguments)
             send(connection, reply._replace(inputs=recorder.take()) if recorder else reply)
+            if method == "prepare" and not reply.error:
+                rehearse(job.options)
 
 
 def _call(method: Any, arguments: tuple) -> Reply:

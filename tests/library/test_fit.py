@@ -9,6 +9,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+import torch
 
 import corner_metadrive as cm
 from corner_metadrive.cli.app import main
@@ -118,6 +119,17 @@ def test_an_interrupted_fit_leaves_nothing(recordings, tmp_path, monkeypatch, bu
     with pytest.raises(type(mishap)):
         cm.fit(recordings, tmp_path / "library", progress=False)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_fit_trains_on_one_thread_and_gives_the_others_back(recordings, tmp_path, monkeypatch, bundled):
+    threads, seen = torch.get_num_threads(), []
+    monkeypatch.setattr(fitting.Training, "models", lambda *_: seen.append(torch.get_num_threads()) or bundled.models)
+    torch.set_num_threads(3)
+    try:
+        cm.fit(recordings, tmp_path / "library", progress=False)
+        assert (seen, torch.get_num_threads()) == ([1], 3)
+    finally:
+        torch.set_num_threads(threads)
 
 
 def refusal(capsys, *arguments):
