@@ -35,7 +35,8 @@ def jittered(traffic, seconds):
 
 
 def with_lost_frames(traffic, share):
-    return traffic.filter(~TIME.is_in(traffic["time"].unique().sort().sample(fraction=share, seed=0).to_list()))
+    inner = traffic["time"].unique().sort()[1:-1]  # without its last frame, a log is shorter, and has fewer clips
+    return traffic.filter(~TIME.is_in(inner.sample(fraction=share, seed=0).to_list()))
 
 
 def dated(traffic):
