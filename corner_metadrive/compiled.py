@@ -22,6 +22,8 @@ from corner_metadrive.storage import cache_folder, checksum, write_whole
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 ALLOCATING = {"empty", "empty_like", "zeros", "zeros_like", "ones", "full", "array", "copy"}
+PATIENCE = 15.0  # s that a process waits for another to compile a kernel: that one may have been suspended
+_THIS_FILE = checksum(Path(__file__))  # as it was loaded
 
 
 def kernel(function: Function) -> Function:
@@ -55,8 +57,7 @@ def _jitted(function: Callable[..., Any], **options: Any) -> Any:
 
 def _owns_arrays(function: Callable[..., Any]) -> bool:
     """Whether it makes or returns one, or is returned one. Numba refuses to compile one that is made in another way."""
-    names = set(_names(function.__code__))
-    called = [each.py_func for name, each in function.__globals__.items() if name in names and is_jitted(each)]
+    names, called = set(_names(function.__code__)), [each.py_func for each in _named(function) if is_jitted(each)]
     return bool(names & ALLOCATING) or any(_holds_array(each.__annotations__["return"]) for each in (function, *called))
 
 
@@ -90,30 +91,33 @@ class _Stored(NullCache):
     def in_turn(self, load_or_compile: Callable[[Any], Any], signature: Any) -> Any:
         """Of the processes that need it at once, one compiles, and the others leave their cores to other work."""
         with global_compiler_lock, ExitStack() as stack:
-            with suppress(OSError):  # then nothing can be kept, and each compiles for itself
+            with suppress(OSError):  # then it compiles for itself
                 if not (file := self._file(signature)).exists():
                     from filelock import FileLock
 
-                    stack.enter_context(FileLock(file.with_suffix(".nbi")))
+                    stack.enter_context(FileLock(file.with_suffix(".nbi"), PATIENCE))
             return load_or_compile(signature)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            content = pickle.loads(self._file(signature).read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):
+            digest, _, content = self._file(signature).read_bytes().partition(b" ")
+        except OSError:
+            return None
+        if digest.decode("latin-1") != hashlib.sha256(content).hexdigest():  # damaged machine code would crash
             return None
         rtsys.initialize(context)
-        return CompileResult._rebuild(context, *content)
+        return CompileResult._rebuild(context, *pickle.loads(content))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if not compiled.library.has_dynamic_globals:  # addresses, which hold only in this process
             with suppress(OSError):
-                write_whole(self._file(signature), dumps(compiled._reduce()))
+                content = dumps(compiled._reduce())
+                write_whole(self._file(signature), f"{hashlib.sha256(content).hexdigest()} ".encode() + content)
 
     @cached_property
     def stem(self) -> str:
         machine = numba.__version__, self._context.codegen().magic_tuple(), os.environ.get("NUMBA_BOUNDSCHECK")
-        return f"{self._function.__name__}-{_short_hash((machine, _checksum(__file__), _digest(self._function)))}"
+        return f"{self._function.__name__}-{_short_hash((machine, _THIS_FILE, _digest(self._function)))}"
 
     def _file(self, signature: Any) -> Path:
         return kernel_folder() / f"{self.stem}-{_short_hash(signature)}.nbc"
@@ -124,23 +128,27 @@ def _short_hash(value: object) -> str:
 
 
 @cache
-def _digest(function: Callable[..., Any]) -> bytes:
-    """Of all that goes into its machine code: its file, the constants that it names, and what it calls."""
-    digest = hashlib.sha256(f"{_checksum(function.__code__.co_filename)} {function.__qualname__}".encode())
-    for name in sorted({*_names(function.__code__)} & function.__globals__.keys()):
-        value = function.__globals__[name]
-        if not isinstance(value, ModuleType):
-            digest.update(_digest(value.py_func) if is_jitted(value) else pickle.dumps(value))
-    digest.update(pickle.dumps(function.__defaults__))
-    return digest.digest()
+def _digest(function: Callable[..., Any]) -> str:
+    """Of all that goes into its machine code, as this process has loaded it: the file may have changed since."""
+    named = [_digest(each.py_func) if is_jitted(each) else pickle.dumps(each) for each in _named(function)]
+    return _short_hash((_content(function.__code__), function.__defaults__, _owns_arrays(function), named))
+
+
+def _content(code: CodeType) -> tuple:
+    constants = [_content(each) if isinstance(each, CodeType) else each for each in code.co_consts]
+    return code.co_qualname, code.co_argcount, code.co_code, code.co_names, constants
+
+
+def _named(function: Callable[..., Any]) -> list[Any]:
+    """The constants and the functions that it names, directly or as `module.name`."""
+    names = sorted(set(_names(function.__code__)))
+    found = [function.__globals__[name] for name in names if name in function.__globals__]
+    modules = [vars(each) for each in found if isinstance(each, ModuleType) and each.__name__ not in ("math", "numpy")]
+    found += [module[name] for module in modules for name in names if name in module]
+    return [each for each in found if not isinstance(each, ModuleType)]
 
 
 def _names(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
         yield from _names(constant) if isinstance(constant, CodeType) else ()
-
-
-@cache
-def _checksum(file: str) -> str:
-    return checksum(Path(file))

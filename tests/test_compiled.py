@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from filelock import FileLock
 
 from corner_metadrive.compiled import helper, kernel
 from corner_metadrive.scene import Floats
@@ -36,7 +37,7 @@ def start(tmp_path):
 
 
 def said(process):
-    return process.communicate()[0].decode().strip()
+    return process.communicate(timeout=300)[0].decode().strip()
 
 
 def test_of_two_processes_one_compiles_and_a_change_in_another_file_is_noticed(start, tmp_path):
@@ -44,19 +45,37 @@ def test_of_two_processes_one_compiles_and_a_change_in_another_file_is_noticed(s
     (tmp_path / "parts.py").write_text(PARTS.replace("2 * x", "3 * x"))
     assert said(start()) == "31.0 compiled"
     (tmp_path / "constants.py").write_text("OFFSET = 5")
-    (tmp_path / "main.py").write_text(MAIN.replace("OFFSET, scaled", "scaled; from constants import OFFSET"))
+    (tmp_path / "main.py").write_text(
+        MAIN.replace("OFFSET, scaled", "scaled; import constants").replace("+ ", "+ constants.")
+    )
     assert said(start()) == "35.0 compiled"
     (tmp_path / "constants.py").write_text("OFFSET = 6")
     assert said(start()) == "36.0 compiled"
 
 
-def test_a_cache_that_is_cut_short_or_cannot_be_made_costs_only_time(start, tmp_path):
+def test_a_file_that_changes_after_its_import_leaves_no_stale_machine_code(start, tmp_path):
+    edit = f"open('parts.py', 'w').write({PARTS.replace('2 * x', '3 * x')!r})\nprint("
+    (tmp_path / "main.py").write_text(MAIN.replace("print(", edit))
+    assert [said(start()), said(start())] == ["21.0 compiled", "31.0 compiled"]
+
+
+def test_a_suspended_process_holds_no_other_up_for_good(start, tmp_path):
+    (tmp_path / "main.py").write_text(f"import corner_metadrive.compiled as c; c.PATIENCE = 0.1{MAIN}")
+    said(start())
+    [file] = (tmp_path / "cache").rglob("*.nbc")
+    file.unlink()
+    with FileLock(file.with_suffix(".nbi")):
+        assert said(start()) == "21.0 compiled"
+
+
+def test_a_cache_that_is_damaged_or_cannot_be_made_costs_only_time(start, tmp_path):
     (tmp_path / "cache").touch()
     assert said(start()) == "21.0 compiled"
     (tmp_path / "cache").unlink()
     assert said(start()) == "21.0 compiled"
     [file] = (tmp_path / "cache").rglob("*.nbc")
-    file.write_bytes(file.read_bytes()[:-100])
+    content = file.read_bytes()
+    file.write_bytes(content[:1000] + bytes(512) + content[1512:])
     assert [said(start()), said(start())] == ["21.0 compiled", "21.0 loaded"]
 
 

@@ -14,6 +14,7 @@ PARTS = (
     "episodes",
     "generating",
     "sweeps",
+    "features",
     "reading",
     "starting",
     "judging",

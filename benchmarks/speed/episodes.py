@@ -39,7 +39,7 @@ def _on_random_histories(library: Library, stock: float) -> list[Row]:
         Row("gym.make: an episode with generation, IDM/MOBIL and metrics", generated, "ms", stock, stock / 12),
         Row("gym.make: the same by rarity (baseline: by p)", by_rarity, "ms", generated, 2 * generated),
     ]
-    for name, timed in (("gym.make", _frozen), (f"vector env of {BATCH}", _vector)):
+    for name, timed in (("gym.make", frozen_milliseconds), (f"vector env of {BATCH}", vector_milliseconds)):
         plain, equipped = timed(frozen), timed(frozen, sensors=SENSORS)
         found += [
             Row(f"{name}: a frozen scenario", plain, "ms", stock, None),
@@ -70,8 +70,8 @@ def _timed(library: Library, vehicles: int) -> dict[str, float]:
     lidar = gymnasium.make(ENV, interface="metadrive")
     return {
         "an episode with generation": _milliseconds(gymnasium.make(ENV, data=library), resets),
-        "a frozen scenario": _frozen(frozen),
-        "the same in the vector env": _vector(frozen),
+        "a frozen scenario": frozen_milliseconds(frozen),
+        "the same in the vector env": vector_milliseconds(frozen),
         f"the same with {RAYS} rays": _milliseconds(lidar, [{"scenario": each} for each in frozen[:: len(REQUESTS)]]),
     }
 
@@ -109,11 +109,11 @@ def _milliseconds(env: gymnasium.Env, resets: list[dict]) -> float:
     return 1e3 * seconds / driven * HORIZON
 
 
-def _frozen(scenarios: list[Scenario], **equipment) -> float:
+def frozen_milliseconds(scenarios: list[Scenario], **equipment) -> float:
     return _milliseconds(gymnasium.make(ENV, **equipment), [{"scenario": each} for each in scenarios])
 
 
-def _vector(scenarios: list[Scenario], **equipment) -> float:
+def vector_milliseconds(scenarios: list[Scenario], **equipment) -> float:
     envs, planner = gymnasium.make_vec(ENV, BATCH, scenarios=scenarios, **equipment), cm.IDMMobil()
     for passes in (1, 4):  # the first warms up
         start, steps = time.process_time(), passes * FRAMES

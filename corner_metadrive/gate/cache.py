@@ -6,7 +6,6 @@ import os
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -28,22 +27,24 @@ class CachedScenarios:
     """One entry. `made_of` is all that decides its scenarios, beside our code."""
 
     def __init__(self, made_of: dict[str, Any], ego: Vehicle) -> None:
-        key = hashlib.sha256(json.dumps([made_of, _code()], sort_keys=True).encode()).hexdigest()[:20]
+        key = hashlib.sha256(json.dumps([made_of, _AS_LOADED], sort_keys=True).encode()).hexdigest()[:20]
         self._folder, self._ego = cache_folder() / "suites" / key, ego
 
     def content(self, make: Callable[[], Content]) -> Content:
         """What was kept, or else what `make` gives."""
-        if self._folder.exists():
-            try:
+        try:
+            if self._folder.exists():
                 return self._read()
-            except (InputError, OSError):
-                shutil.rmtree(self._folder, ignore_errors=True)
+        except (InputError, OSError):  # damaged, or out of reach
+            shutil.rmtree(self._folder, ignore_errors=True)
         return make()
 
     def keep(self, content: Content, run: Run) -> None:
-        """A cache that cannot be written costs only time."""
+        """`run` must have made all its scenarios just now. A cache that cannot be written costs only time."""
         with suppress(OSError):
             if self._folder.exists() or sum(file.stat().st_size for file in run.path.glob("scenarios/*")) > MOST_BYTES:
+                return
+            if _code() != _AS_LOADED:  # the workers may have had other code than this process
                 return
             with atomic(self._folder) as folder:
                 shutil.copytree(run.path / "scenarios", folder / "scenarios")
@@ -59,11 +60,13 @@ class CachedScenarios:
         return Content(stored.notices, stored.manifest["settings"], [StoredPart(*each, self._ego) for each in files])
 
 
-@cache
 def _code() -> list[str]:
     """By its content: a version number stays the same while the code is worked on."""
     sources = b"".join(hashlib.sha256(file.read_bytes()).digest() for file in sorted(OUR_FOLDER.rglob("*.py")))
     return [hashlib.sha256(sources).hexdigest(), *map(version, COMPUTING)]
+
+
+_AS_LOADED = _code()
 
 
 def _make_room(entries: Path) -> None:

@@ -163,7 +163,10 @@ def _run_generated(runner: Runner, rules: Suite, record: dict[str, Any]) -> Run:
     made_of["library"] = runner.library.manifest["checksum"] if rules.requests else None
     cached = CachedScenarios(made_of, runner.options.ego)
     content = cached.content(generate)
-    cached.keep(content, made := run(content))
+    afresh = runner.options.overwrite or not (runner.folder / "scenarios").exists()  # or they may be older code's
+    made = run(content)
+    if afresh:
+        cached.keep(content, made)
     return made
 
 

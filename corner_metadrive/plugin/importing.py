@@ -4,13 +4,14 @@ Each is loaded when MetaDrive first calls on it, so its plots, its PPO expert an
 """
 
 import sys
-from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-# MetaDrive only calls what it takes from these. The last would import torch.
-PUT_OFF = ("seaborn", "matplotlib.pyplot", "scipy.interpolate", "scipy.optimize", "metadrive.examples.ppo_expert")
+EXPERT = "metadrive.examples.ppo_expert"  # it imports torch
+# MetaDrive only calls what it takes from these.
+PUT_OFF = ("seaborn", "matplotlib.pyplot", "scipy.interpolate", "scipy.optimize", EXPERT)
 # Every MetaDrive object draws its colour from seaborn's palette of this name.
 COLORBLIND = "0173b2 de8f05 029e73 d55e00 cc78bc ca9161 fbafe4 949494 ece133 56b4e9".split()  # noqa: SIM905
 
@@ -22,7 +23,7 @@ class _PutOff(ModuleType):
         if name.startswith("__"):
             raise AttributeError(name)
         if sys.modules.get(self.__name__) is self:
-            return _when_called(self.__name__, name)
+            return partial(_call, self.__name__, name)
         return getattr(import_module(self.__name__), name)
 
 
@@ -36,10 +37,12 @@ def import_metadrive() -> None:
     finally:
         for name in stand_ins:
             del sys.modules[name]
+    if EXPERT in stand_ins:
+        vars(sys.modules["metadrive.examples"])["ppo_expert"] = stand_ins[EXPERT]
 
 
-def _when_called(module: str, name: str) -> Callable[..., Any]:
-    return lambda *arguments, **options: getattr(import_module(module), name)(*arguments, **options)
+def _call(module: str, name: str, /, *arguments: Any, **options: Any) -> Any:
+    return getattr(import_module(module), name)(*arguments, **options)
 
 
 def _color_palette(*arguments: Any, **options: Any) -> Any:

@@ -68,11 +68,16 @@ def test_whatever_decides_the_scenarios_has_them_generated_anew(drive, tmp_path,
 
     code = shutil.copytree(cache.OUR_FOLDER / "generator", tmp_path / "code")
     monkeypatch.setattr(cache, "OUR_FOLDER", code)
-    monkeypatch.setattr(cache, "_code", cache._code.__wrapped__)
-    before = cache._code()
+    monkeypatch.setattr(cache, "_AS_LOADED", cache._code())
     (code / "plans.py").write_text("")
-    assert cache._code() != before
-    assert drive()[1]
+    assert [drive()[1], drive()[1]] == [True, True]  # nothing is kept of code that changed while it ran
+
+
+def test_scenarios_that_a_folder_held_already_are_not_kept(drive, tmp_path):
+    drive(out=tmp_path / "run")
+    shutil.rmtree(tmp_path / "cache" / "suites")
+    drive(out=tmp_path / "run", resume=True)
+    assert not (tmp_path / "cache" / "suites").exists()
 
 
 def test_the_entries_used_longest_ago_make_room_and_none_is_needed(drive, tmp_path, monkeypatch):

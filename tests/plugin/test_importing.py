@@ -19,7 +19,8 @@ print("torch" in sys.modules, file=sys.stderr)
 env = gymnasium.make("CornerPercentile-v0", policy=ExpertPolicy)
 env.reset(seed=0)
 print([env.step((0, 0))[1] for _ in range(3)], math.interp1d([0, 1], [0, 4])(0.5))
-import matplotlib.pyplot, seaborn
+import matplotlib.pyplot, metadrive, pickle, seaborn
+assert metadrive.examples.ppo_expert.expert and pickle.dumps(metadrive.examples.expert)
 assert utils.plt.rcParams is matplotlib.pyplot.rcParams and seaborn.__file__
 """
 
