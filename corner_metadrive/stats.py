@@ -1,6 +1,7 @@
 """Every interval. Episodes of one cluster are not independent, so the spread comes from resampling whole clusters."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -24,9 +25,14 @@ def cluster_means(values: ArrayLike, clusters: ArrayLike, resamples: int = 2000)
     known = ~np.isnan(columns)
     sums = np.stack([np.bincount(member, column) for column in np.where(known, columns, 0.0)], axis=1)
     counts = np.stack([np.bincount(member, column) for column in known], axis=1)
-    weights = np.random.default_rng(0).multinomial(len(names), np.full(len(names), 1 / len(names)), resamples)
+    weights = _times_drawn(len(names), resamples)
     with np.errstate(invalid="ignore"):
         return np.asarray((weights @ sums) / (weights @ counts))
+
+
+@lru_cache(maxsize=1)  # every metric of a run asks for the same
+def _times_drawn(clusters: int, resamples: int) -> Floats:
+    return np.random.default_rng(0).multinomial(clusters, np.full(clusters, 1 / clusters), resamples).astype(np.float64)
 
 
 def half_width(resampled: Floats, clusters: int, confidence: float = TWO_SIDED) -> float:

@@ -26,7 +26,7 @@ def rows(stock: float) -> list[Row]:
 def _designed(stock: float) -> list[Row]:
     found = []
     for count in (10, 1000):
-        make = partial(cm.design, "braking_leader", speed_kmh=np.linspace(30, 130, count).tolist())
+        make = partial(cm.design, "braking_leader", braking=6, speed_kmh=np.linspace(30, 130, count).tolist())
         found.append(Row(f"cm.design, {count:,} scenarios", cpu_seconds(make, 3), "s", None, None))
     some = make()[::20]
     for name, timed in (("gym.make", frozen_milliseconds), ("the vector env", vector_milliseconds)):

@@ -26,10 +26,11 @@ def scan(members: Flags, intricacy: Ints, failed: Flags, strata: Ints) -> Scan:
     `members` are (groups, episodes). Chance moves failures only within a stratum.
     """
     total = int(failed.sum())
-    from scipy.special import rel_entr  # these are slow to import, and a run without failures needs neither
+    from scipy.sparse import csr_array  # these are slow to import, and a run without failures needs none
+    from scipy.special import rel_entr
     from scipy.stats import monte_carlo_test
 
-    strata, weights = np.unique(strata, return_inverse=True)[1], members.T.astype(np.float32)
+    strata, weights = np.unique(strata, return_inverse=True)[1], members.T.astype(np.float32, "C")
     due = np.minimum((np.bincount(strata, failed) / np.bincount(strata))[strata] @ members.T, total)
     # (failures, groups): the log of the likelihood ratio, if a group holds so many of them.
     held = np.arange(total + 1)[:, None]
@@ -37,7 +38,8 @@ def scan(members: Flags, intricacy: Ints, failed: Flags, strata: Ints) -> Scan:
     handicap = np.log(np.bincount(intricacy)[intricacy])  # or the many intricate groups would drown the few plain
 
     def evidence_of(failures: Any) -> Floats:
-        return evidence[(failures.astype(np.float32) @ weights).astype(int), np.arange(len(members))]
+        counts = csr_array(np.atleast_2d(failures), dtype=np.float32) @ weights
+        return evidence[counts.reshape(*failures.shape[:-1], -1).astype(int), np.arange(len(members))]
 
     def at_random(size: tuple[int, int]) -> Flags:
         drawn, random = np.zeros(size, bool), np.random.default_rng(0)
