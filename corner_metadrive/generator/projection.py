@@ -30,6 +30,7 @@ PRECISION = 2e-6  # m, or m/s
 ROUNDS = 25
 WORKING_ROWS = 800
 EQUALITY = 5  # DAQP's sense for a row that is always active
+BINDING = 3  # and for one that is at first taken to be at its lower bound
 FIXED = 1e-14  # a squared gradient below this means that nothing can change the row
 
 
@@ -51,19 +52,21 @@ def least_move(tracks: Floats, rows: Floats, freedom: Freedom, equal: int = -1) 
     """Meet every condition, and row `equal` with equality. None if that cannot be done."""
     working, known = np.empty((WORKING_ROWS, COLUMNS)), 0
     working[: int(equal >= 0)] = rows[equal : equal + 1]
-    move = Move(tracks, 0.0)
+    move, multipliers = Move(tracks, 0.0), np.zeros(0)
     for _ in range(ROUNDS):
         count = _add_broken(working, max(known, int(equal >= 0)), move.tracks, rows, PRECISION, *freedom)
         if count == known:
             return move if count < WORKING_ROWS else None
         matrix, vehicles = _gradients(working[:count], freedom.modes, freedom.mobility)
         lower, upper, sense = -slack(tracks, working[:count]), np.full(count, 1e30), np.zeros(count, np.intc)
+        sense[:known] = BINDING * (multipliers < 0)  # the solver starts from the last round's answer
         if equal >= 0:
             upper[0], sense[0] = lower[0], EQUALITY
         size = matrix.shape[1]
-        weights, _, status, _ = daqp.solve(np.eye(size), np.zeros(size), matrix, upper, lower, sense, primal_tol=1e-9)
+        weights, _, status, info = daqp.solve(np.eye(size), np.zeros(size), matrix, upper, lower, sense, primal_tol=1e-9)
         if status < 1:
             return None
+        multipliers = info["lam"]
         moved = _moved(tracks, vehicles, weights, freedom.modes, freedom.mobility)
         move, known = Move(moved, float(weights @ weights)), count
     return None
