@@ -14,7 +14,6 @@ deviations of natural traffic (see `projection`), so 9 is a three-sigma move. `G
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +21,7 @@ import numpy as np
 from corner_metadrive.generator.encounters import encounter_conditions, possible_witnesses
 from corner_metadrive.generator.lanes import crossing_ego_lane, keeping_lane
 from corner_metadrive.generator.limits import Limits, drivable
-from corner_metadrive.generator.plans import CHANGE_COST, LanePlan, cut_ins, lane_plans, last_resorts
+from corner_metadrive.generator.plans import CHANGE_COST, LanePlan, Shortlist, cut_ins, lane_plans, last_resorts
 from corner_metadrive.generator.projection import Move, costs_alone, least_move
 from corner_metadrive.risk.conditions import DECISIVE, LEAD, LEAST, REAR, slack
 from corner_metadrive.risk.encounter import gives_encounter
@@ -36,7 +35,7 @@ UNWANTED_MARGIN = 0.003  # m kept by the vehicles that must not be the witness
 HOPELESS = 1e7  # a cost that only a condition which nothing can move has
 WORTH_SAVING = 1.0  # of cost: for less, a future keeps its own lanes
 # Solving is what takes the time, so these bound how often it is done.
-PLANS_SOLVED, WITNESSES_SOLVED, PASSES = 4, 3, 3
+WITNESSES_SOLVED, PASSES = 3, 3
 PROMISING = 0.8  # of the best cost so far: a witness whose estimate is higher could save little, and is not solved
 THINNED = 6  # an estimate looks at one row in so many, since rows of neighbouring frames are much alike
 
@@ -73,19 +72,27 @@ class Guide:
         may_change_lanes = self.risk.encounters and self.encounter in (None, "cut_in")
         if not may_change_lanes or (best and best.cost < self.good_enough):
             return best
+        shortlist = Shortlist()
         if self.encounter == "cut_in":
-            return self._best_of(best, ((plan.cost, plan) for plan in cut_ins(self.limits, x, y, self.target)))
+            for plan in cut_ins(self.limits, x, y, self.target, rivals=shortlist):
+                shortlist.offer(plan, plan.cost)
+            return self._best_of(best, shortlist)
         usual = lane_plans(self.limits, x, y, self.target, best.cost - WORTH_SAVING if best else np.inf)
-        return self._best_of(best, self._estimated(usual)) or self._best_of(
-            None, self._estimated(last_resorts(self.limits, x, y, self.target, self.at_ceiling))
-        )
+        if best := self._best_of(best, self._estimated(usual, shortlist)):
+            return best
+        shortlist = Shortlist()
+        others = last_resorts(self.limits, x, y, self.target, self.at_ceiling, shortlist)
+        return self._best_of(None, self._estimated(others, shortlist))
 
-    def _estimated(self, plans: Iterable[LanePlan]) -> Iterable[tuple[float, LanePlan]]:
-        return ((plan.cost + self._estimate(plan.x, plan.y), plan) for plan in plans)
+    def _estimated(self, plans: Iterable[LanePlan], shortlist: Shortlist) -> Shortlist:
+        for plan in plans:
+            if plan.cost < shortlist.bar:
+                shortlist.offer(plan, plan.cost + self._estimate(plan.x, plan.y))
+        return shortlist
 
-    def _best_of(self, best: Guided | None, plans: Iterable[tuple[float, LanePlan]]) -> Guided | None:
-        """Solve the few plans with the least estimates, as long as they might beat the best so far."""
-        for estimate, plan in sorted(plans, key=itemgetter(0))[:PLANS_SOLVED]:
+    def _best_of(self, best: Guided | None, shortlist: Shortlist) -> Guided | None:
+        """Solve its plans, as long as they might beat the best so far."""
+        for estimate, plan in shortlist.plans:
             if estimate >= (best.cost if best else np.inf):
                 break
             found = self._along(plan.x, plan.y)

@@ -1,6 +1,8 @@
 """Other lateral plans for a future, when its own makes the target costly or impossible."""
 
+from bisect import insort
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +20,7 @@ Changes = tuple[tuple[float, float, float], ...]
 AT_ONCE: Changes = ((0.0, 5.0, CHANGE_COST), (0.0, 3.0, BRISK_COST))
 CHANGES: Changes = (*AT_ONCE, (1.4, 5.0, CHANGE_COST), (3.0, 5.0, CHANGE_COST))
 LATE_CHANGES = ((2.4, 3.6, BRISK_COST), (3.8, 3.6, BRISK_COST))
+SHORTLISTED = 4
 REPLANNED = 3  # vehicles that are tried for each part
 LAG_PER_COST = 0.04  # s: a neighbour farther than this times the budget from the target is not worth trying
 GRAZING = 0.4  # of the lateral distance at which boxes touch: any nearer is following, not grazing
@@ -29,6 +32,22 @@ class LanePlan(NamedTuple):
     cost: float
     x: Floats
     y: Floats
+
+
+class Shortlist:
+    """The few plans with the least estimates of their whole cost, the least first. Only those are solved."""
+
+    def __init__(self) -> None:
+        self.plans: list[tuple[float, LanePlan]] = []
+
+    @property
+    def bar(self) -> float:
+        """What a plan must cost less than, to get on it."""
+        return self.plans[-1][0] if len(self.plans) == SHORTLISTED else np.inf
+
+    def offer(self, plan: LanePlan, estimate: float) -> None:
+        insort(self.plans, (estimate, plan), key=itemgetter(0))
+        del self.plans[SHORTLISTED:]
 
 
 def lane_plans(limits: Limits, x: Floats, y: Floats, target: float, budget: float) -> Iterator[LanePlan]:
@@ -55,8 +74,13 @@ def lane_plans(limits: Limits, x: Floats, y: Floats, target: float, budget: floa
                 yield LanePlan(cost, x, _changed(y, vehicle, start, duration, road.lane_centres[to]))
 
 
-def cut_ins(limits: Limits, x: Floats, y: Floats, target: float, side: int = 1) -> Iterator[LanePlan]:
-    """A neighbour is brought level with a slot just ahead of the ego (or behind it, `side` -1), and moves into it."""
+def cut_ins(
+    limits: Limits, x: Floats, y: Floats, target: float, side: int = 1, rivals: Shortlist | None = None
+) -> Iterator[LanePlan]:
+    """A neighbour is brought level with a slot just ahead of the ego (or behind it, `side` -1), and moves into it.
+
+    A plan is given up as soon as it costs too much to get among its `rivals`.
+    """
     history, (lengths, widths), lag = limits.history, limits.sizes, target / DT
     first_lane, last_lane = history.road.lane_of(y[:, [0, -1]].T)
     neighbours = (np.abs(first_lane - last_lane[0]) == 1) & (np.arange(len(y)) > 0)
@@ -79,18 +103,21 @@ def cut_ins(limits: Limits, x: Floats, y: Floats, target: float, side: int = 1) 
             clear_in_its_old_lane = apart[~own | (apart[:, LEAD_FRAME] < arrival)]
             slot = np.concatenate([at_the_target, short_of_the_next, clear_in_its_old_lane])
             # A faster vehicle from behind is nearest at the end, so on arrival it only has to be no nearer.
-            if move := least_move(x, slot, limits.along, equal=0 if side > 0 else -1):
+            most = rivals.bar - cost if rivals else np.inf
+            if move := least_move(x, slot, limits.along, equal=0 if side > 0 else -1, most=most):
                 yield LanePlan(cost + move.cost, move.tracks, plan)
 
 
-def last_resorts(limits: Limits, x: Floats, y: Floats, target: float, at_ceiling: bool) -> Iterator[LanePlan]:
+def last_resorts(
+    limits: Limits, x: Floats, y: Floats, target: float, at_ceiling: bool, rivals: Shortlist
+) -> Iterator[LanePlan]:
     """Plans that take a solve of their own to make, for when no simple one reaches the target."""
     for start in (y, keeping_lane(limits.history, y, np.flatnonzero(limits.across.mobility > 0))):
         if (cleared := _cleared(limits, x, start, target)) is not None:
             yield LanePlan(BRISK_COST, x, cleared)
             yield from () if at_ceiling else lane_plans(limits, x, cleared, target, BRISK_COST)
     for side in () if at_ceiling else (1, -1):
-        yield from cut_ins(limits, x, y, target, side)
+        yield from cut_ins(limits, x, y, target, side, rivals)
 
 
 def _cleared(limits: Limits, x: Floats, y: Floats, target: float) -> Floats | None:

@@ -48,8 +48,8 @@ class Move(NamedTuple):
     cost: float
 
 
-def least_move(tracks: Floats, rows: Floats, freedom: Freedom, equal: int = -1) -> Move | None:
-    """Meet every condition, and row `equal` with equality. None if that cannot be done."""
+def least_move(tracks: Floats, rows: Floats, freedom: Freedom, equal: int = -1, most: float = np.inf) -> Move | None:
+    """Meet every condition, and row `equal` with equality. None if that cannot be done at a cost of `most` or less."""
     working, known = np.empty((WORKING_ROWS, COLUMNS)), 0
     working[: int(equal >= 0)] = rows[equal : equal + 1]
     move, multipliers = Move(tracks, 0.0), np.zeros(0)
@@ -63,8 +63,10 @@ def least_move(tracks: Floats, rows: Floats, freedom: Freedom, equal: int = -1) 
         if equal >= 0:
             upper[0], sense[0] = lower[0], EQUALITY
         size = matrix.shape[1]
-        weights, _, status, info = daqp.solve(np.eye(size), np.zeros(size), matrix, upper, lower, sense, primal_tol=1e-9)
-        if status < 1:
+        weights, _, status, info = daqp.solve(
+            np.eye(size), np.zeros(size), matrix, upper, lower, sense, primal_tol=1e-9
+        )
+        if status < 1 or weights @ weights > most:  # further rounds only add to the cost
             return None
         multipliers = info["lam"]
         moved = _moved(tracks, vehicles, weights, freedom.modes, freedom.mobility)
