@@ -20,7 +20,7 @@ NOISE, RADIUS = 0.05, 3000.0  # m
 
 
 def rows(stock: float) -> list[Row]:
-    return [*_designed(stock), *_log(60), *_log(3600)]
+    return [*_designed(stock), *_log(60), *_log(600)]
 
 
 def _designed(stock: float) -> list[Row]:
