@@ -13,7 +13,7 @@ from scenarios.bundled_traffic.recipe import make_traffic
 from .rows import Row
 from .sweeps import cost
 
-RECORDINGS = 12  # one of each condition: a little over 10,000 clips
+RECORDINGS = 3  # some 14,000 clips
 
 
 def rows(stock: float) -> list[Row]:

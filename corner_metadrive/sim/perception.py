@@ -11,7 +11,17 @@ import numpy as np
 
 from corner_metadrive.compiled import helper, kernel
 from corner_metadrive.equipment import Sensors
-from corner_metadrive.scene import DT, HISTORY_STATES, HISTORY_STRIDE, Flags, Floats, History, Ints, Scenario
+from corner_metadrive.scene import (
+    DT,
+    HISTORY_STATES,
+    HISTORY_STRIDE,
+    MAX_VEHICLES,
+    Flags,
+    Floats,
+    History,
+    Ints,
+    Scenario,
+)
 from corner_metadrive.sim.contact import Box, box_of
 from corner_metadrive.sim.observation import ROW_LENGTH, ROW_WIDTH
 from corner_metadrive.sim.poses import COLUMNS, HEADING, VX, VY, X, Y
@@ -28,6 +38,7 @@ class Perception:
         self._figures = np.array([sensors.range or math.inf, late, sensors.occlusion])
         self._past = np.zeros((episodes, PAST + math.ceil(late) + 1, 0, COLUMNS))  # true states, up to the anchor
         self._errors = np.zeros((episodes, 0, 0, MISSED + 1))  # from the history's first frame
+        self._scene = np.empty((MAX_VEHICLES, COLUMNS))
 
     def make_room(self, frames: int, vehicles: int) -> None:
         longer, wider = max(PAST + frames - self._errors.shape[1], 0), max(vehicles - self._errors.shape[2], 0)
@@ -52,7 +63,7 @@ class Perception:
 
     def show(self, others: Floats, valid: Flags, states: Floats, sizes: Floats, vehicles: Ints, frames: Ints) -> None:
         """Write what is seen now into zeroed `others` (B, 191, 7) and `valid` (B, 191)."""
-        _sense(others, valid, self._past, states, sizes, vehicles, frames, self._errors, self._figures)
+        _sense(others, valid, self._past, states, sizes, vehicles, frames, self._errors, self._figures, self._scene)
 
     def history(self, episode: int, history: History) -> History:
         """As it was seen. What was missed is zero, as in an observation."""
@@ -61,7 +72,7 @@ class Perception:
         past, errors, sizes = self._past[one], self._errors[one], history.sizes[None].copy()
         anchor, vehicles = past[:, -1:].copy(), np.array([count])
         for state, frame in enumerate(np.arange(-PAST, 1, HISTORY_STRIDE)[:, None]):
-            _sense(others[state], seen[state], past, anchor, sizes, vehicles, frame, errors, self._figures)
+            _sense(others[state], seen[state], past, anchor, sizes, vehicles, frame, errors, self._figures, self._scene)
         rows, valid = others[:, 0].swapaxes(0, 1), np.vstack([np.ones(HISTORY_STATES, bool), seen[:, 0].T])
         return replace(
             history,
@@ -95,13 +106,15 @@ def _every_frame(history: History, frames: int) -> Floats:
 @kernel
 def _sense(
     others: Floats, valid: Flags, past: Floats, states: Floats, sizes: Floats, vehicles: Ints, frames: Ints,
-    errors: Floats, figures: Floats,
+    errors: Floats, figures: Floats, scene: Floats,
 ) -> None:  # fmt: skip
-    scene, whole, share = np.empty((past.shape[2], COLUMNS)), int(figures[LATE]), figures[LATE] % 1
+    """`scene` (vehicles, 6) is room to work in."""
+    whole, share = int(figures[LATE]), figures[LATE] % 1
     for episode in range(len(others)):
         count, newer = vehicles[episode], frames[episode] - whole
-        after = _scene_at(past[episode], states[episode], newer)
-        before = _scene_at(past[episode], states[episode], newer - 1) if share else after
+        after = states[episode, newer] if newer >= 0 else past[episode, newer - 1]
+        older = newer - (share > 0)
+        before = states[episode, older] if older >= 0 else past[episode, older - 1]
         for vehicle in range(count):
             for column in range(HEADING + 1):
                 scene[vehicle, column] = after[vehicle, column] + share * (
@@ -109,7 +122,7 @@ def _sense(
                 )
         for vehicle in range(1, count):
             error, row = errors[episode, PAST + frames[episode], vehicle], others[episode, vehicle - 1]
-            distance = math.hypot(scene[vehicle, X] - scene[0, X], scene[vehicle, Y] - scene[0, Y])
+            distance = math.sqrt((scene[vehicle, X] - scene[0, X]) ** 2 + (scene[vehicle, Y] - scene[0, Y]) ** 2)
             if error[MISSED] or distance > figures[RANGE]:
                 continue
             if figures[OCCLUSION] and not _in_view(scene, sizes[episode], count, vehicle):
@@ -122,11 +135,6 @@ def _sense(
                 sizes[episode, vehicle, 0],
                 sizes[episode, vehicle, 1],
             )
-
-
-@helper
-def _scene_at(past: Floats, states: Floats, frame: int) -> Floats:
-    return states[frame] if frame >= 0 else past[frame - 1]
 
 
 @helper
