@@ -8,7 +8,7 @@ from types import FrameType
 from typing import Any
 
 INTERRUPTED = 128 + signal.SIGINT
-YOUNG_OBJECTS = 100_000  # between garbage collections: at Python's 700, they take a fifth of the imports' time
+YOUNG_OBJECTS = 100_000  # between garbage collections: Python's 700 would have the imports do hundreds
 
 
 def main() -> None:
